@@ -1,0 +1,19 @@
+"""Build the grammar as an abi3 extension; everything else is in pyproject.toml."""
+
+from setuptools import Extension, setup
+
+GRAMMAR = "migrator/syntax/grammar"
+
+setup(
+    ext_modules=[
+        Extension(
+            "migrator.syntax._binding",
+            sources=[f"{GRAMMAR}/binding.c", f"{GRAMMAR}/src/parser.c", f"{GRAMMAR}/src/scanner.c"],
+            include_dirs=[f"{GRAMMAR}/src"],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            extra_compile_args=["-std=c11", "-O2", "-g0", "-fvisibility=hidden"],
+            py_limited_api=True,
+        )
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
