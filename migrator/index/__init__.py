@@ -1,0 +1,1 @@
+"""Modules, imports, scopes and forward type inference, resolved on demand."""

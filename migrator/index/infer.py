@@ -1,0 +1,248 @@
+"""Forward type inference: the type of an expression, and the function that a call reaches."""
+
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from migrator.index import library
+from migrator.index import types as t
+from migrator.index.modules import Module, Modules
+from migrator.index.scopes import Scopes, standard_name
+from migrator.index.symbols import Entity, External, Formal, Namespace, Symbol, bind
+from migrator.index.types import UNKNOWN, Type
+from migrator.syntax.nodes import arguments, child, enclosing, field_text, parent, parts, text
+
+BINARY = {
+    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"},
+    **{"@": "matmul", "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+}
+UNARY = {"-": "neg", "+": "pos", "~": "invert"}
+_LITERALS = {
+    **{"integer": t.INT_LITERAL, "float": t.FLOAT_LITERAL, "true": t.BOOL, "false": t.BOOL},
+    **{"string": t.STRING, "concatenated_string": t.STRING, "none": t.NONE, "not_operator": t.BOOL},
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call, operator or subscript that reaches the project's own code."""
+
+    candidates: list[Symbol]
+    """Every overload of the name."""
+    function: Symbol | None
+    """The one that is chosen, where that is certain."""
+    pairs: list[tuple[Formal, Node]]
+    receiver: Node | None = None
+
+
+class Index(Scopes):
+    def __init__(self, modules: Modules) -> None:
+        super().__init__(modules)
+        self._types: dict[int, Type] = {}
+        self._symbols: dict[Symbol, Type] = {}
+        self._calls: dict[int, Call | None] = {}
+
+    def type_of(self, module: Module, node: Node) -> Type:
+        found = self._types.get(node.id)
+        if found is None:
+            self._types[node.id] = UNKNOWN  # What a circular definition comes to.
+            try:
+                found = self._types[node.id] = _LITERALS.get(node.type) or self._infer(module, node)
+            except RecursionError:
+                del self._types[node.id]
+                raise
+        return found
+
+    def annotated(self, module: Module, annotation: Node | None) -> Type:
+        return UNKNOWN if annotation is None else t.instance(self.type_of(module, annotation))
+
+    def entity_of(self, module: Module, node: Node) -> Entity | None:
+        """The declaration that a name or a dotted name refers to."""
+        if node.type == "identifier":
+            name = text(node)
+            return self.own_struct(module, node) if name == "Self" else self.lookup(module, name, node)
+        if node.type != "attribute":
+            return None
+        name, holder = field_text(node, "attribute"), self.type_of(module, child(node, "object"))
+        if isinstance(holder.entity, Namespace):
+            return self.exported(holder.entity.location, name)
+        if isinstance(holder.entity, External) and holder.entity.module:
+            return External(name, holder.entity.module)
+        struct = holder.struct or (holder.args[0].struct if holder.name == "type" else None)
+        return self.members(struct).get(name, [None])[0] if struct else None
+
+    def result_of(self, function: Symbol) -> Type:
+        if function.name == "__init__" and function.owner:
+            return t.struct_type(function.owner)
+        return self.annotated(function.module, function.result) if function.result else t.NONE
+
+    def type_of_entity(self, entity: Entity) -> Type:
+        if isinstance(entity, Symbol) and entity.kind == "struct":
+            return t.meta(t.struct_type(entity))
+        if isinstance(entity, Symbol) and entity.kind not in ("function", "trait"):
+            if entity not in self._symbols:
+                self._symbols[entity] = self._declared_type(entity)
+            return self._symbols[entity]
+        builtin = t.builtin_type(standard_name(entity))
+        return t.meta(builtin) if builtin else Type("entity", entity=entity)
+
+    def _declared_type(self, symbol: Symbol) -> Type:
+        module, node = symbol.module, symbol.node
+        annotation, value = node.child_by_field_name("type"), node.child_by_field_name("right")
+        if node.type == "formal" and annotation is None:
+            struct = self.own_struct(module, node)
+            return t.struct_type(struct) if struct and struct.kind == "struct" else UNKNOWN
+        if annotation is not None:
+            found = self.annotated(module, annotation)
+            if node.child_by_field_name("variadic"):
+                return Type("VariadicList", (found,))
+            if value is None or (found.known and found not in (Type("DType"), Type(found.name))):
+                return found
+            if found.known and self.type_of(module, value).name != found.name:
+                return found
+        if value is None:
+            return UNKNOWN
+        found = self.type_of(module, value)
+        if node.type in ("for_statement", "for_clause"):
+            found = library.iterated(found)
+        found = _destructured(found, child(node, "left"), symbol.identifier)
+        return found if symbol.kind == "constant" else library.materialized(found)
+
+    def _infer(self, module: Module, node: Node) -> Type:
+        kind = node.type
+        if kind in ("identifier", "attribute"):
+            entity = self.entity_of(module, node)
+            if entity is not None:
+                return self.type_of_entity(entity)
+            if kind == "identifier":
+                return UNKNOWN
+            return library.attribute(self.type_of(module, child(node, "object")), field_text(node, "attribute"))
+        if kind in ("parenthesized_expression", "transfer", "comptime_expression", "await"):
+            return self.type_of(module, parts(node)[0])
+        if kind in ("assignment", "named_expression"):
+            return self.type_of(module, node.child_by_field_name("right") or child(node, "left"))
+        if kind in ("call", "subscript", "binary_operator", "comparison", "unary_operator"):
+            return self._applied(module, node)
+        if kind == "conditional_expression":
+            sides = [self.type_of(module, child(node, side)) for side in ("then", "otherwise")]
+            return library.joined(*sides)
+        if kind == "comprehension":
+            element = self.type_of(module, child(node, "element"))
+            return Type("List", (element,)) if node.children[0].type == "[" else t.opaque(element)
+        inner = [self.type_of(module, each) for each in parts(node)]
+        if kind in ("tuple", "expression_list"):
+            if inner and all(each.name == "type" for each in inner):
+                return t.meta(Type("Tuple", tuple(map(t.instance, inner))))
+            return Type("Tuple", tuple(inner))
+        if kind == "list":
+            return Type("List", (library.materialized(library.joined(*inner)),))
+        return t.BOOL if kind == "boolean_operator" and inner == [t.BOOL] * 2 else t.opaque(*inner)
+
+    def _applied(self, module: Module, node: Node) -> Type:
+        if node.type == "call":
+            callee = self.type_of(module, child(node, "function"))
+            if callee.name == "type" and callee.args[0].struct:
+                return callee.args[0]
+        call = self.call_of(module, node)
+        if call is None:
+            return library.applied(lambda each: self.type_of(module, each), node)
+        results = {self.result_of(each) for each in ([call.function] if call.function else call.candidates)}
+        if len(results) == 1 and _is_concrete(result := next(iter(results))):
+            return result
+        # A generic result can be anything that went in.
+        given = [value for _, value in arguments(node)] if node.type in ("call", "subscript") else []
+        sources = [self.type_of(module, each) for each in [*given, *parts(node)[:1]]]
+        if len(results) == 1 and next(iter(results)).name in ("Scalar", "SIMD"):
+            return results.pop()
+        return t.opaque(*results, *sources)
+
+    def call_of(self, module: Module, node: Node) -> Call | None:
+        if node.id not in self._calls:
+            self._calls[node.id] = self._resolve(module, node)
+        return self._calls[node.id]
+
+    def _resolve(self, module: Module, node: Node) -> Call | None:
+        if node.type == "call":
+            return self._resolve_call(module, node)
+        if node.type == "subscript":
+            holder = parent(node)
+            stored = holder.type == "assignment" and child(holder, "left") == node
+            value = [("", holder.child_by_field_name("right") or node)] if stored else []
+            receiver = child(node, "value")
+            setter = stored and self.method_call(module, receiver, "__setitem__", arguments(node) + value)
+            return setter or self.method_call(module, receiver, "__getitem__", arguments(node))
+        operator = field_text(node, "operator")
+        if node.type == "unary_operator":
+            return self.method_call(module, child(node, "operand"), f"__{UNARY[operator]}__", [])
+        if node.type not in ("binary_operator", "comparison", "augmented_assignment"):
+            return None
+        left, right = child(node, "left"), child(node, "right")
+        if node.type == "augmented_assignment":
+            return self.method_call(module, left, f"__i{BINARY[operator[:-1]]}__", [("", right)])
+        name = BINARY.get(operator)
+        call = self.method_call(module, left, f"__{name}__", [("", right)])
+        if call is None and node.type == "binary_operator":
+            return self.method_call(module, right, f"__r{name}__", [("", left)])
+        return call
+
+    def _resolve_call(self, module: Module, node: Node) -> Call | None:
+        function, given = child(node, "function"), arguments(node)
+        callee = self.type_of(module, function)
+        if callee.name == "type" and (struct := callee.args[0].struct):
+            return self.choose(module, self.members(struct).get("__init__", []), given)
+        if not isinstance(callee.entity, Symbol) or callee.entity.kind != "function":
+            return None
+        while function.type == "subscript":
+            function = child(function, "value")
+        receiver = child(function, "object") if function.type == "attribute" else None
+        if receiver is not None and self.type_of(module, receiver).struct is None:
+            receiver = None
+            if callee.entity.takes_self and callee.entity.name != "__init__" and given:
+                (_, receiver), *given = given  # `Type.method(value)`
+        return self.choose(module, callee.entity.overloads, given, receiver)
+
+    def method_call(
+        self, module: Module, receiver: Node, name: str, given: list[tuple[str, Node]]
+    ) -> Call | None:
+        struct = self.type_of(module, receiver).struct
+        methods = self.members(struct).get(name) if struct else None
+        return self.choose(module, methods, given, receiver) if methods else None
+
+    def choose(
+        self, module: Module, overloads: list[Symbol], given: list[tuple[str, Node]], receiver: Node | None = None
+    ) -> Call:
+        """Pick an overload: the one that fits, else the one that needs the fewest conversions."""
+        fitting = [(each, pairs) for each in overloads if (pairs := bind(each.inputs, given)) is not None]
+        if len(fitting) > 1:
+            costs = [
+                [
+                    library.conversion_cost(self.type_of(module, value), self.annotated(each.module, formal.annotation))
+                    for formal, value in pairs
+                ]
+                for each, pairs in fitting
+            ]
+            possible = [(cost, fit) for cost, fit in zip(costs, fitting, strict=True) if "never" not in cost]
+            exact = [fit for cost, fit in possible if set(cost) <= {"exact"}]
+            fitting = exact or [fit for _, fit in possible]
+        function, pairs = fitting[0] if len(fitting) == 1 else (None, [])
+        return Call(overloads, function, pairs, receiver)
+
+    def function_around(self, module: Module, node: Node) -> Symbol | None:
+        definition = enclosing(node, "function_definition")
+        return definition and self.declared(module, definition)
+
+
+def _is_concrete(found: Type) -> bool:
+    return found.known and all(map(_is_concrete, found.args))
+
+
+def _destructured(whole: Type, pattern: Node, name: Node) -> Type:
+    """The type of one name in a pattern that takes a value apart."""
+    while pattern != name:
+        inner = parts(pattern)
+        at = next(n for n, each in enumerate(inner) if each.end_byte >= name.end_byte)
+        if pattern.type != "binding":
+            whole = whole.args[at] if whole.name == "Tuple" and at < len(whole.args) else t.opaque(whole)
+        pattern = inner[at]
+    return whole

@@ -1,0 +1,128 @@
+"""The project as the later stages see it: paths, bytes, settings and a Mojo version."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from migrator.errors import MigrationError
+from migrator.project.config import holds_config, load_config
+from migrator.project.listing import git_root, ignore_spec, list_paths
+from migrator.project.version import MANIFESTS, Mojo, find_version, release
+
+SUFFIXES = (".mojo", ".🔥")
+MAX_FILE_BYTES = 8 * 2**20
+
+
+class Project:
+    """Reads each file once, and never writes. Paths are relative to `root`."""
+
+    def __init__(self, path: Path, overrides: Mapping[str, object]) -> None:
+        if not os.path.exists(path):
+            raise MigrationError(f"{path} does not exist")
+        self.path = path.resolve()
+        if not self.path.is_dir() and not self.path.name.endswith(SUFFIXES):
+            raise MigrationError(f"{path} is neither a folder nor a Mojo file")
+        self.folder = self.path if self.path.is_dir() else self.path.parent
+        self.repository = git_root(self.folder)
+        self.root = _project_root(self.folder, self.repository)
+        self.config = load_config(self.root, overrides)
+        self.paths = list_paths(self.root)
+        self._bytes: dict[str, bytes] = {}
+        self._scope = self.path.relative_to(self.root).as_posix()
+        self.links: dict[str, str] = {}
+        """Symbolic links that stay inside the project, and where they lead."""
+        self.outside: set[str] = set()
+        """Mojo files that are links to somewhere else: read, never written."""
+        self.sources = self._read_sources()
+
+    def _read_sources(self) -> dict[str, bytes]:
+        sources = {}
+        prefix = f"{self.root}/"
+        for path in self.paths:
+            is_mojo = path.endswith(SUFFIXES)
+            # A link to a package has no suffix.
+            if (is_mojo or "." not in path.rpartition("/")[2]) and os.path.islink(prefix + path):
+                real = os.path.realpath(prefix + path)
+                if real.startswith(prefix):
+                    self.links[path] = real[len(prefix) :]
+                    continue
+                self.outside.add(path)
+            if is_mojo and (source := self._read(path, None)) is not None and b"\0" not in source[:8000]:
+                sources[path] = source
+        return sources
+
+    def _read(self, path: str, limit: int | None) -> bytes | None:
+        full = f"{self.root}/{path}"
+        try:
+            status = os.stat(full)
+        except OSError:
+            return None
+        if not stat.S_ISREG(status.st_mode) or (limit is not None and status.st_size > limit):
+            return None
+        try:
+            with open(full, "rb", buffering=0) as file:
+                return file.readall()
+        except OSError as error:
+            if limit is not None:
+                return None
+            raise MigrationError(f"cannot read {path}: {error.strerror}") from error
+
+    def read(self, path: str) -> bytes:
+        """A file's bytes; nothing for one that is missing, unreadable or over the size limit."""
+        if path in self.sources:
+            return self.sources[path]
+        if path not in self._bytes:
+            self._bytes[path] = self._read(path, MAX_FILE_BYTES) or b""
+        return self._bytes[path]
+
+    @cached_property
+    def mojo(self) -> Mojo:
+        if self.config.mojo_version:
+            return Mojo(release(self.config.mojo_version), "mojo-version")
+        return find_version(self.read, self.sources.values)
+
+    @property
+    def targets_apple_silicon(self) -> bool:
+        return any(re.search(rb"(?m)^[^#\n]*osx-arm64", self.read(name)) for name in MANIFESTS)
+
+    @cached_property
+    def _excluded(self) -> Callable[[str], bool]:
+        if not self.config.exclude:
+            return lambda path: False
+        spec = ignore_spec([glob.removeprefix("./") for glob in self.config.exclude])
+        return spec.match_file
+
+    def off_limits(self, path: str) -> str | None:
+        """Why a file is not ours to report on or change, if it is not."""
+        if self._scope != "." and path != self._scope and not path.startswith(self._scope + "/"):
+            return "outside the given path"
+        if self._excluded(path):
+            return "excluded"
+        return "a link to a file outside the project" if path in self.outside else None
+
+    def editable(self, path: str) -> bool:
+        return self.off_limits(path) is None and not os.path.islink(self.root / path)
+
+    def shown(self, path: str) -> str:
+        """A path as reports give it: relative to the path that the user named."""
+        return path if self.folder == self.root else os.path.relpath(self.root / path, self.folder)
+
+
+def _project_root(folder: Path, repository: Path | None) -> Path:
+    for above in (folder, *folder.parents):
+        if holds_config(above) or _holds_manifest(above):
+            return above
+        if above == repository:
+            return above
+    return folder
+
+
+def _holds_manifest(folder: Path) -> bool:
+    if (folder / "pixi.toml").is_file() or (folder / "mojoproject.toml").is_file():
+        return True
+    pyproject = folder / "pyproject.toml"
+    needs_mojo = rb"""(?m)(?:^\s*|["'])(?:mojo|modular|max)\s*(?:[=<>~]|["']\s*[,\]])"""
+    return pyproject.is_file() and re.search(needs_mojo, pyproject.read_bytes()) is not None

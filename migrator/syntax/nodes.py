@@ -1,0 +1,162 @@
+"""Parse Mojo and read its nodes."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from tree_sitter import Language, Node, Parser
+
+from migrator.syntax import _binding
+
+MAX_DEPTH = 120
+"""How deeply a declaration's syntax may nest before it is refused rather than analysed."""
+
+COMPOSITE = frozenset(
+    {"binary_operator", "unary_operator", "comparison", "not_operator", "boolean_operator"}
+    | {"conditional_expression", "named_expression", "expression_list", "await"}
+)
+"""Expressions that need parentheses to become an operand."""
+
+_NOT_CODE = re.compile(
+    rb'''"""(?:[^"\\]++|\\.|"(?!""))*+"""|#[^\n]*+|"(?:[^"\\\n]++|\\.)*+"'''
+    rb"""|'''(?:[^'\\]++|\\.|'(?!''))*+'''|'(?:[^'\\\n]++|\\.)*+'|`[^`\n]*+`""",
+    re.DOTALL,
+)
+_TEMPLATE_PREFIXES = (b"t", b"T", b"tr", b"tR", b"Tr", b"TR")
+_SEPARATORS = bytes(c if c < 128 and (chr(c).isalnum() or c == 95) else 32 for c in range(256))
+
+
+@cache
+def grammar() -> Language:
+    return Language(_binding.language())
+
+
+def parse(source: bytes) -> Node:
+    return Parser(grammar()).parse(source).root_node
+
+
+def text(node: Node | None) -> str:
+    return "" if node is None or node.text is None else node.text.decode("utf-8", "surrogateescape")
+
+
+def child(node: Node, field: str) -> Node:
+    """A child that the grammar guarantees."""
+    found = node.child_by_field_name(field)
+    assert found is not None, f"{node.type} has no {field}"
+    return found
+
+
+def field_text(node: Node, field: str) -> str:
+    return text(node.child_by_field_name(field))
+
+
+def parts(node: Node) -> list[Node]:
+    """The named children, without comments."""
+    return [each for each in node.named_children if each.type != "comment"]
+
+
+def parent(node: Node) -> Node:
+    above = node.parent
+    assert above is not None
+    return above
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    above = node.parent
+    while above is not None:
+        yield above
+        above = above.parent
+
+
+def enclosing(node: Node, *types: str) -> Node | None:
+    return next((above for above in ancestors(node) if above.type in types), None)
+
+
+def within(node: Node, outer: Node) -> bool:
+    """Whether one node of a file lies inside another of the same file."""
+    return outer.start_byte <= node.start_byte and node.end_byte <= outer.end_byte
+
+
+def walk(node: Node) -> list[Node]:
+    """A node and its named descendants, in source order."""
+    found = []
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        found.append(current)
+        if current.named_child_count:
+            pending += reversed(current.named_children)
+    return found
+
+
+def too_deep(node: Node) -> bool:
+    if node.descendant_count <= MAX_DEPTH:
+        return False
+    level = [node]
+    for _ in range(MAX_DEPTH):
+        level = [below for each in level for below in each.named_children if below.descendant_count > 8]
+        if not level:
+            return False
+    return True
+
+
+def first_error(root: Node) -> Node:
+    """The place where parsing first went wrong, in a tree that has an error."""
+    node = root
+    while inner := next((each for each in node.children if each.has_error), None):
+        node = inner
+    if node.is_error:
+        # An error node can start with whole statements that were fine.
+        complete = ("_definition", "_statement", "_declaration", "assignment", "comment")
+        return next((each for each in node.children if not each.type.endswith(complete)), node)
+    return node
+
+
+def unwrap(node: Node) -> Node:
+    """The expression inside any parentheses."""
+    while node.type == "parenthesized_expression":
+        node = parts(node)[0]
+    return node
+
+
+def arguments(node: Node) -> list[tuple[str, Node]]:
+    """A call's or subscript's arguments, each with its keyword or an empty string."""
+    return [
+        (field_text(each, "name"), child(each, "value")) if each.type == "keyword_argument" else ("", each)
+        for each in parts(child(node, "arguments"))
+    ]
+
+
+def decorators(node: Node) -> list[str]:
+    """The names of a declaration's decorators, without their arguments."""
+    return [
+        text(parts(each)[0]).partition("(")[0] for each in node.named_children if each.type == "decorator"
+    ]
+
+
+def is_docstring(statement: Node) -> bool:
+    return statement.type == "expression_statement" and parts(statement)[0].type == "string"
+
+
+def statements(block: Node) -> list[Node]:
+    """A block's or module's statements, without comments and docstrings."""
+    return [each for each in parts(block) if not is_docstring(each)]
+
+
+def line(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def code_only(source: bytes) -> bytes:
+    """The source without comments and plain strings, found without parsing."""
+
+    def blank(match: re.Match[bytes]) -> bytes:
+        start = match.start()
+        is_template = source[start] != ord("#") and source.endswith(_TEMPLATE_PREFIXES, 0, start)
+        return match[0] if is_template or source[start] == ord("`") else b" "
+
+    return _NOT_CODE.sub(blank, source)
+
+
+def words(source: bytes) -> set[bytes]:
+    return set(source.translate(_SEPARATORS).split())

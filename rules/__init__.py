@@ -1,0 +1,1 @@
+"""Data only: formats, compiler facts, helper templates and one file a rule."""
