@@ -13,7 +13,15 @@ from migrator.index.types import UNKNOWN, Type
 from migrator.syntax.nodes import arguments, child, enclosing, field_text, parent, parts, text
 
 BINARY = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"},
+    **{
+        "+": "add",
+        "-": "sub",
+        "*": "mul",
+        "/": "truediv",
+        "//": "floordiv",
+        "%": "mod",
+        "**": "pow",
+    },
     **{"@": "matmul", "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift"},
     **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
 }
@@ -34,6 +42,8 @@ class Call:
     """The one that is chosen, where that is certain."""
     pairs: list[tuple[Formal, Node]]
     receiver: Node | None = None
+    impossible: bool = False
+    """Whether no overload can take these arguments, so that the call does not compile."""
 
 
 class Index(Scopes):
@@ -61,7 +71,9 @@ class Index(Scopes):
         """The declaration that a name or a dotted name refers to."""
         if node.type == "identifier":
             name = text(node)
-            return self.own_struct(module, node) if name == "Self" else self.lookup(module, name, node)
+            return (
+                self.own_struct(module, node) if name == "Self" else self.lookup(module, name, node)
+            )
         if node.type != "attribute":
             return None
         name, holder = field_text(node, "attribute"), self.type_of(module, child(node, "object"))
@@ -114,10 +126,16 @@ class Index(Scopes):
         if kind in ("identifier", "attribute"):
             entity = self.entity_of(module, node)
             if entity is not None:
-                return self.type_of_entity(entity)
+                found = self.type_of_entity(entity)
+                if kind == "attribute" and not _is_concrete(found) and found.name != "entity":
+                    holder = self.type_of(module, child(node, "object"))
+                    return t.opaque(found, *holder.args) if holder.args else found
+                return found
             if kind == "identifier":
                 return UNKNOWN
-            return library.attribute(self.type_of(module, child(node, "object")), field_text(node, "attribute"))
+            return library.attribute(
+                self.type_of(module, child(node, "object")), field_text(node, "attribute")
+            )
         if kind in ("parenthesized_expression", "transfer", "comptime_expression", "await"):
             return self.type_of(module, parts(node)[0])
         if kind in ("assignment", "named_expression"):
@@ -142,19 +160,25 @@ class Index(Scopes):
     def _applied(self, module: Module, node: Node) -> Type:
         if node.type == "call":
             callee = self.type_of(module, child(node, "function"))
-            if callee.name == "type" and callee.args[0].struct:
-                return callee.args[0]
+            if callee.name == "type" and (struct := callee.args[0].struct):
+                if callee.args[0].args or not struct.parameters:
+                    return callee.args[0]
+                inferred = t.opaque(*(self.type_of(module, value) for _, value in arguments(node)))
+                return callee.args[0]._replace(args=inferred.args)
         call = self.call_of(module, node)
         if call is None:
             return library.applied(lambda each: self.type_of(module, each), node)
-        results = {self.result_of(each) for each in ([call.function] if call.function else call.candidates)}
+        results = {
+            self.result_of(each) for each in ([call.function] if call.function else call.candidates)
+        }
         if len(results) == 1 and _is_concrete(result := next(iter(results))):
             return result
         # A generic result can be anything that went in.
-        given = [value for _, value in arguments(node)] if node.type in ("call", "subscript") else []
+        given = (
+            [value for _, value in arguments(node)] if node.type in ("call", "subscript") else []
+        )
         sources = [self.type_of(module, each) for each in [*given, *parts(node)[:1]]]
-        if len(results) == 1 and next(iter(results)).name in ("Scalar", "SIMD"):
-            return results.pop()
+        sources += self.type_of(module, call.receiver).args if call.receiver else ()
         return t.opaque(*results, *sources)
 
     def call_of(self, module: Module, node: Node) -> Call | None:
@@ -170,7 +194,9 @@ class Index(Scopes):
             stored = holder.type == "assignment" and child(holder, "left") == node
             value = [("", holder.child_by_field_name("right") or node)] if stored else []
             receiver = child(node, "value")
-            setter = stored and self.method_call(module, receiver, "__setitem__", arguments(node) + value)
+            setter = stored and self.method_call(
+                module, receiver, "__setitem__", arguments(node) + value
+            )
             return setter or self.method_call(module, receiver, "__getitem__", arguments(node))
         operator = field_text(node, "operator")
         if node.type == "unary_operator":
@@ -210,23 +236,34 @@ class Index(Scopes):
         return self.choose(module, methods, given, receiver) if methods else None
 
     def choose(
-        self, module: Module, overloads: list[Symbol], given: list[tuple[str, Node]], receiver: Node | None = None
+        self,
+        module: Module,
+        overloads: list[Symbol],
+        given: list[tuple[str, Node]],
+        receiver: Node | None = None,
     ) -> Call:
         """Pick an overload: the one that fits, else the one that needs the fewest conversions."""
-        fitting = [(each, pairs) for each in overloads if (pairs := bind(each.inputs, given)) is not None]
-        if len(fitting) > 1:
+        fitting = [
+            (each, pairs) for each in overloads if (pairs := bind(each.inputs, given)) is not None
+        ]
+        alone = fitting[0] if len(fitting) == 1 else None
+        if fitting:
             costs = [
                 [
-                    library.conversion_cost(self.type_of(module, value), self.annotated(each.module, formal.annotation))
+                    library.conversion_cost(
+                        self.type_of(module, value), self.annotated(each.module, formal.annotation)
+                    )
                     for formal, value in pairs
                 ]
                 for each, pairs in fitting
             ]
-            possible = [(cost, fit) for cost, fit in zip(costs, fitting, strict=True) if "never" not in cost]
+            possible = [
+                (cost, fit) for cost, fit in zip(costs, fitting, strict=True) if "never" not in cost
+            ]
             exact = [fit for cost, fit in possible if set(cost) <= {"exact"}]
             fitting = exact or [fit for _, fit in possible]
-        function, pairs = fitting[0] if len(fitting) == 1 else (None, [])
-        return Call(overloads, function, pairs, receiver)
+        function, pairs = fitting[0] if len(fitting) == 1 else alone or (None, [])
+        return Call(overloads, function, pairs, receiver, impossible=not fitting)
 
     def function_around(self, module: Module, node: Node) -> Symbol | None:
         definition = enclosing(node, "function_definition")
@@ -243,6 +280,10 @@ def _destructured(whole: Type, pattern: Node, name: Node) -> Type:
         inner = parts(pattern)
         at = next(n for n, each in enumerate(inner) if each.end_byte >= name.end_byte)
         if pattern.type != "binding":
-            whole = whole.args[at] if whole.name == "Tuple" and at < len(whole.args) else t.opaque(whole)
+            whole = (
+                whole.args[at]
+                if whole.name == "Tuple" and at < len(whole.args)
+                else t.opaque(whole)
+            )
         pattern = inner[at]
     return whole

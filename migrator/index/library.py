@@ -53,7 +53,7 @@ def attribute(holder: Type, name: str) -> Type:
 
 def conversion_cost(given: Type, wanted: Type) -> Literal["exact", "maybe", "never"]:
     """Whether a value of one type can be passed as another."""
-    if given == wanted and given.known:
+    if materialized(given) == wanted and given.known:
         return "exact"
     if wanted.struct and given.known:
         source = wanted.struct.node.text or b""
@@ -76,7 +76,9 @@ def applied(type_of: TypeOf, node: Node) -> Type:
     if node.type == "call":
         return _called(type_of, node)
     if node.type == "subscript":
-        return _subscripted(type_of(child(node, "value")), [type_of(v) for _, v in arguments(node)], node)
+        return _subscripted(
+            type_of(child(node, "value")), [type_of(v) for _, v in arguments(node)], node
+        )
     if node.type == "comparison":
         return t.BOOL
     if node.type == "unary_operator":
@@ -96,7 +98,9 @@ def _subscripted(base: Type, indices: list[Type], node: Node) -> Type:
         generic = base.args[0]
         if generic.name in ("Scalar", "SIMD"):
             single = generic.name == "Scalar" or [text(each) for each in given[1:]] == ["1"]
-            return t.meta(Type("Scalar" if single else "SIMD", dtype=indices[0].dtype if indices else ""))
+            return t.meta(
+                Type("Scalar" if single else "SIMD", dtype=indices[0].dtype if indices else "")
+            )
         if generic.name in ("Tuple", "Dict"):
             return t.meta(Type(generic.name, tuple(map(t.instance, indices))))
         if generic.name in t.CONTAINERS and not generic.args:
@@ -107,7 +111,9 @@ def _subscripted(base: Type, indices: list[Type], node: Node) -> Type:
         return base._replace(args=(*base.args, *indices))
     if base.name == "Tuple":
         at = text(given[0]) if given else ""
-        return base.args[int(at)] if at.isdigit() and int(at) < len(base.args) else joined(*base.args)
+        return (
+            base.args[int(at)] if at.isdigit() and int(at) < len(base.args) else joined(*base.args)
+        )
     if base.name in t.CONTAINERS:
         return base if any(each.type == "slice" for each in given) else base.element
     return t.scalar(base.dtype) if base.name in ("Scalar", "SIMD") else t.opaque(base, *indices)
@@ -132,7 +138,9 @@ def _called(type_of: TypeOf, node: Node) -> Type:
             return made
         if made.name == "Tuple":
             return Type("Tuple", tuple(given))
-        return Type(made.name, (given[0].element if made.name == "Span" else materialized(given[0]),))
+        return Type(
+            made.name, (given[0].element if made.name == "Span" else materialized(given[0]),)
+        )
     if name := standard_name(callee.entity):
         return _function(name, callee.args, given)
     if method := method_parts(node):
@@ -145,11 +153,15 @@ def _function(name: str, parameters: tuple[Type, ...], given: list[Type]) -> Typ
     if name in _FIXED_RESULTS:
         return _FIXED_RESULTS[name]
     if name == "bitcast" and parameters and given:
-        same_width = _bits(given[0].dtype) == _bits(parameters[0].dtype) and given[0].name == "Scalar"
+        same_width = (
+            _bits(given[0].dtype) == _bits(parameters[0].dtype) and given[0].name == "Scalar"
+        )
         return Type("Scalar" if same_width else "SIMD", dtype=parameters[0].dtype)
     if name in t.ALLOCATORS and parameters:
         held = parameters[-1]
-        return Type("UnsafePointer", (t.scalar(held.dtype) if held.name == "DType" else t.instance(held),))
+        return Type(
+            "UnsafePointer", (t.scalar(held.dtype) if held.name == "DType" else t.instance(held),)
+        )
     if name == "materialize" and parameters:
         return parameters[0]
     if name == "enumerate" and given:

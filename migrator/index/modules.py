@@ -1,7 +1,7 @@
 """Parsed files, and the files that a module path can mean."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,7 +31,11 @@ class Module:
         """Why the file cannot be analysed, with a byte offset."""
         if len(self.source) > MAX_FILE_BYTES:
             return 0, f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
-        return (first_error(self.root).start_byte, "it does not parse") if self.root.has_error else None
+        return (
+            (first_error(self.root).start_byte, "it does not parse")
+            if self.root.has_error
+            else None
+        )
 
     @cached_property
     def words(self) -> set[bytes]:
@@ -45,6 +49,19 @@ class Module:
     @property
     def stem(self) -> str:
         return posixpath.splitext(posixpath.basename(self.path))[0]
+
+    def occurrences(self, names: Iterable[bytes]) -> list[Node]:
+        """The identifiers with any of these spellings, in source order."""
+        found = []
+        for name in self.words.intersection(names):
+            at = self.source.find(name)
+            while at >= 0:
+                node = self.root.descendant_for_byte_range(at, at + len(name))
+                if node is not None and node.byte_range == (at, at + len(name)):
+                    node = node if node.is_named else node.parent
+                    found += [node] if node is not None and node.type == "identifier" else []
+                at = self.source.find(name, at + len(name))
+        return sorted(found, key=lambda node: node.start_byte)
 
     def position(self, node: Node) -> tuple[int, int]:
         return position(self.source, node.start_byte)
@@ -125,11 +142,16 @@ class Modules:
         if top == self.name and self.is_package("") and self.exists(below):
             yield [below]
 
+    def importing(self, stem: str) -> list[Module]:
+        """The modules that may import a module of this name."""
+        return self.mentioning({stem.encode(errors="surrogateescape")})
+
     def mentioning(self, names: set[bytes]) -> list[Module]:
         """The modules whose code holds any of these words."""
         needles = [name for name in names if not any(other in name for other in names - {name})]
         return [
             module
             for module in self.all.values()
-            if any(needle in module.source for needle in needles) and not names.isdisjoint(module.words)
+            if any(needle in module.source for needle in needles)
+            and not names.isdisjoint(module.words)
         ]

@@ -149,7 +149,9 @@ class Scopes:
             self._searching.add((module, name))
             try:
                 symbols = self.top(module).get(name)
-                found = self.follow(symbols[0]) if symbols else self._starred(module, module.root, name)
+                found = (
+                    self.follow(symbols[0]) if symbols else self._starred(module, module.root, name)
+                )
             finally:
                 self._searching.remove((module, name))
             if found and not (isinstance(found, External) and found.module == "?"):
@@ -181,20 +183,27 @@ class Scopes:
     def _bindings(self, module: Module, scope: Node) -> Iterator[tuple[Kind, Node, Node]]:
         if scope.type in ("module", "block", "ERROR"):
             for statement in scope.named_children:
-                if statement.type == "import_from_statement" and statement.children[-1].type == "wildcard":
+                if (
+                    statement.type == "import_from_statement"
+                    and statement.children[-1].type == "wildcard"
+                ):
                     self._stars.setdefault((module, scope.id), []).append(statement)
                 yield from _declared_by(statement)
             return
         if scope.type == "function_definition":
             for statement in _assignments(child(scope, "body")):
-                yield from (("variable", n, statement) for n in pattern_names(child(statement, "left")))
+                yield from (
+                    ("variable", n, statement) for n in pattern_names(child(statement, "left"))
+                )
         for each in [scope, *scope.named_children]:
             if each.type in ("parameters", "signature"):
                 kind: Kind = "parameter" if each.type == "parameters" else "argument"
                 yield from ((kind, child(f, "name"), f) for f in parts(each) if f.type == "formal")
             elif each.type in ("for_statement", "for_clause", "with_item", "except_clause"):
                 left = each.child_by_field_name("left")
-                yield from (("variable", name, each) for name in (pattern_names(left) if left else ()))
+                yield from (
+                    ("variable", name, each) for name in (pattern_names(left) if left else ())
+                )
 
 
 def _declared_by(statement: Node) -> Iterator[tuple[Kind, Node, Node]]:
@@ -221,7 +230,9 @@ def _assignments(block: Node) -> Iterator[Node]:
         if node.type == "assignment":
             yield node
             pending += node.children_by_field_name("right")
-        elif node.type == "block" or (node.type != "function_definition" and node.child_by_field_name("body")):
+        elif node.type == "block" or (
+            node.type != "function_definition" and node.child_by_field_name("body")
+        ):
             pending += node.named_children[::-1]
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
 from tree_sitter import Node
 
 from migrator.index.modules import Module
 from migrator.syntax.nodes import child, decorators, field_text, parts, text
 
+T = TypeVar("T")
 Kind = Literal[
     "struct", "trait", "function", "constant", "variable", "argument", "parameter", "import"
 ]
@@ -60,7 +61,9 @@ class Symbol:
 
     @property
     def takes_self(self) -> bool:
-        return self.owner is not None and "staticmethod" not in self.decorators and bool(self.formals)
+        return (
+            self.owner is not None and "staticmethod" not in self.decorators and bool(self.formals)
+        )
 
     @cached_property
     def inputs(self) -> list[Formal]:
@@ -110,12 +113,14 @@ def _formals(listed: Node | None) -> list[Formal]:
             convention = field_text(each, "convention").partition("[")[0].strip()
             annotation, default = map(each.child_by_field_name, ("type", "default"))
             name = field_text(each, "name")
-            found.append(Formal(name, each, convention, variadic, keyword_only, annotation, default))
+            found.append(
+                Formal(name, each, convention, variadic, keyword_only, annotation, default)
+            )
         keyword_only = keyword_only or variadic or text(each) == "*"
     return found
 
 
-def bind(formals: list[Formal], given: list[tuple[str, Node]]) -> list[tuple[Formal, Node]] | None:
+def bind(formals: list[Formal], given: list[tuple[str, T]]) -> list[tuple[Formal, T]] | None:
     """Pair a call's arguments with a signature's, or None where they cannot fit."""
     positional = [each for each in formals if not each.keyword_only]
     pairs = []

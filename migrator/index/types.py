@@ -49,8 +49,12 @@ UNKNOWN = Type("?")
 BOOL, INT, STRING, NONE = Type("Bool"), Type("Int"), Type("String"), Type("None")
 INT_LITERAL, FLOAT_LITERAL = Type("IntLiteral"), Type("FloatLiteral")
 
-SEQUENCES = frozenset({"List", "InlineArray", "Array", "Span", "Deque", "LinkedList", "VariadicList"})
-POINTERS = frozenset({"UnsafePointer", "Pointer", "LegacyUnsafePointer", "OwnedPointer", "ArcPointer"})
+SEQUENCES = frozenset(
+    {"List", "InlineArray", "Array", "Span", "Deque", "LinkedList", "VariadicList"}
+)
+POINTERS = frozenset(
+    {"UnsafePointer", "Pointer", "LegacyUnsafePointer", "OwnedPointer", "ArcPointer"}
+)
 CONTAINERS = SEQUENCES | POINTERS | {"Optional", "Dict", "Tuple"}
 
 # Container methods that only move elements about, by what they return.
@@ -90,7 +94,11 @@ def opaque(*sources: Type) -> Type:
 
 
 SCALARS = {
-    **{f"{sign}Int{bits}": f"{sign.lower()}int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)},
+    **{
+        f"{sign}Int{bits}": f"{sign.lower()}int{bits}"
+        for sign in ("", "U")
+        for bits in (8, 16, 32, 64)
+    },
     **{"Byte": "uint8", "Float32": "float32", "Float64": "float64"},
     **{entry["builtin"]: dtype for dtype, entry in table("formats").items()},
 }

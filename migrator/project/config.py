@@ -34,7 +34,9 @@ class Config:
 def holds_config(folder: Path) -> bool:
     pyproject = folder / "pyproject.toml"
     return (folder / OWN_FILE).is_file() or (
-        pyproject.is_file() and b"migrate-dtypes" in pyproject.read_bytes() and _stored(folder)[0] != ""
+        pyproject.is_file()
+        and b"migrate-dtypes" in pyproject.read_bytes()
+        and _stored(folder)[0] != ""
     )
 
 
@@ -78,7 +80,9 @@ def decode_text(raw: bytes) -> str:
 def _checked(key: str, value: object, origin: str) -> Any:
     known = [entry.name.replace("_", "-") for entry in fields(Config)]
     if key not in known:
-        raise MigrationError(f"{origin}unknown setting {key!r}; the settings are {', '.join(known)}")
+        raise MigrationError(
+            f"{origin}unknown setting {key!r}; the settings are {', '.join(known)}"
+        )
     default = getattr(Config(), key.replace("-", "_"))
     if isinstance(default, tuple):
         if isinstance(value, str):

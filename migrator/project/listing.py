@@ -9,7 +9,17 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _SKIPPED = frozenset(
-    {".git", ".hg", ".pixi", ".magic", ".venv", ".tox", ".migrate-dtypes", "node_modules", "__pycache__"}
+    {
+        ".git",
+        ".hg",
+        ".pixi",
+        ".magic",
+        ".venv",
+        ".tox",
+        ".migrate-dtypes",
+        "node_modules",
+        "__pycache__",
+    }
 )
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
@@ -27,7 +37,11 @@ def _ask_git(root: Path) -> list[str]:
     if git_root(root) is None:
         return []
     # A hook's GIT_DIR is relative to the top of the repository, which root may not be.
-    env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    env = {
+        k: v
+        for k, v in os.environ.items()
+        if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    }
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-coz", "--exclude-standard"]
     command += [f"--exclude={name}/" for name in sorted(_SKIPPED)]
     try:
@@ -36,9 +50,16 @@ def _ask_git(root: Path) -> list[str]:
         return []
     paths = [path for path in os.fsdecode(done.stdout).split("\0") if path and path[-1] != "/"]
     environments = tuple(
-        {path[: path.rindex(mark) + 1] for path in paths for mark in ("/pyvenv.cfg", "/conda-meta/") if mark in path}
+        {
+            path[: path.rindex(mark) + 1]
+            for path in paths
+            for mark in ("/pyvenv.cfg", "/conda-meta/")
+            if mark in path
+        }
     )
-    return [p for p in paths if not p.startswith(environments) and _SKIPPED.isdisjoint(p.split("/"))]
+    return [
+        p for p in paths if not p.startswith(environments) and _SKIPPED.isdisjoint(p.split("/"))
+    ]
 
 
 def _walk(root: Path) -> list[str]:

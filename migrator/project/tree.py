@@ -50,7 +50,11 @@ class Project:
                     self.links[path] = real[len(prefix) :]
                     continue
                 self.outside.add(path)
-            if is_mojo and (source := self._read(path, None)) is not None and b"\0" not in source[:8000]:
+            if (
+                is_mojo
+                and (source := self._read(path, None)) is not None
+                and b"\0" not in source[:8000]
+            ):
                 sources[path] = source
         return sources
 

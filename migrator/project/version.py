@@ -44,7 +44,11 @@ class Mojo:
     @property
     def version(self) -> str:
         major, minor, patch = self.release
-        return f"{minor}.{patch}" if (0, 23) <= self.release < (0, 25, 6) else f"{major}.{minor}.{patch}"
+        return (
+            f"{minor}.{patch}"
+            if (0, 23) <= self.release < (0, 25, 6)
+            else f"{major}.{minor}.{patch}"
+        )
 
     @property
     def measured(self) -> bool:
@@ -72,7 +76,9 @@ def find_version(read: Callable[[str], bytes], sources: Callable[[], Iterable[by
         for package in ("mojo", "mojo-compiler", "modular", "max"):
             found = _locked(text, package) if name in _LOCKS else _required(text, package)
             if found:
-                return Mojo(_from_max(found) if package in ("modular", "max") else release(found), name)
+                return Mojo(
+                    _from_max(found) if package in ("modular", "max") else release(found), name
+                )
     return Mojo(release(_from_code(sources)), "code")
 
 
@@ -113,6 +119,8 @@ def _from_code(sources: Callable[[], Iterable[bytes]]) -> str:
     has_fn = re.search(rb"\n[ \t]*fn \w+[\[(]", code)
     if re.search(rb"comptime (?:if|for) ", code):
         return "0.26.2" if has_fn else "1.0"
-    if not has_fn and not re.search(rb"\nfrom (?:memory|math|testing|sys|collections) import", code):
+    if not has_fn and not re.search(
+        rb"\nfrom (?:memory|math|testing|sys|collections) import", code
+    ):
         return "1.0"
     return "0.26.1"

@@ -107,9 +107,13 @@ def remove_statements(source: bytes, doomed: Sequence[Node]) -> list[Edit]:
     for node in sorted(doomed, key=lambda each: each.start_byte):
         block = parent(node)
         siblings = parts(block)
-        emptied = block.type == "block" and all(each.id in gone or is_docstring(each) for each in siblings)
+        emptied = block.type == "block" and all(
+            each.id in gone or is_docstring(each) for each in siblings
+        )
         if not alone_on_its_lines(source, node) or (emptied and node == siblings[-1]):
-            edits.append(replace(node, "pass") if block.type == "block" else _drop_inline(source, node))
+            edits.append(
+                replace(node, "pass") if block.type == "block" else _drop_inline(source, node)
+            )
             continue
         start = line_start(source, node.start_byte)
         if node.type.endswith("_definition"):

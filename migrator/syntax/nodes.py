@@ -94,7 +94,9 @@ def too_deep(node: Node) -> bool:
         return False
     level = [node]
     for _ in range(MAX_DEPTH):
-        level = [below for each in level for below in each.named_children if below.descendant_count > 8]
+        level = [
+            below for each in level for below in each.named_children if below.descendant_count > 8
+        ]
         if not level:
             return False
     return True
@@ -122,7 +124,9 @@ def unwrap(node: Node) -> Node:
 def arguments(node: Node) -> list[tuple[str, Node]]:
     """A call's or subscript's arguments, each with its keyword or an empty string."""
     return [
-        (field_text(each, "name"), child(each, "value")) if each.type == "keyword_argument" else ("", each)
+        (field_text(each, "name"), child(each, "value"))
+        if each.type == "keyword_argument"
+        else ("", each)
         for each in parts(child(node, "arguments"))
     ]
 
@@ -130,7 +134,9 @@ def arguments(node: Node) -> list[tuple[str, Node]]:
 def decorators(node: Node) -> list[str]:
     """The names of a declaration's decorators, without their arguments."""
     return [
-        text(parts(each)[0]).partition("(")[0] for each in node.named_children if each.type == "decorator"
+        text(parts(each)[0]).partition("(")[0]
+        for each in node.named_children
+        if each.type == "decorator"
     ]
 
 
@@ -158,5 +164,9 @@ def code_only(source: bytes) -> bytes:
     return _NOT_CODE.sub(blank, source)
 
 
+def word_list(source: bytes) -> list[bytes]:
+    return source.translate(_SEPARATORS).split()
+
+
 def words(source: bytes) -> set[bytes]:
-    return set(source.translate(_SEPARATORS).split())
+    return set(word_list(source))

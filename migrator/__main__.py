@@ -1,0 +1,5 @@
+"""`python -m migrator` runs the command."""
+
+from migrator.cli import run
+
+run()

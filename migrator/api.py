@@ -1,0 +1,56 @@
+"""The public functions: plan a migration, and apply a plan."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from migrator.errors import MigrationError
+from migrator.findings import Change, Finding
+from migrator.plan.model import Conversion, Plan, Target
+from migrator.plan.planner import make_plan
+from migrator.project.tree import Project
+from migrator.semantics.results import Cause, Verdict
+
+__all__ = [
+    "Cause",
+    "Change",
+    "Conversion",
+    "Finding",
+    "MigrationError",
+    "Plan",
+    "Target",
+    "Verdict",
+    "apply_plan",
+    "plan_migration",
+]
+
+
+def plan_migration(
+    path: str | PathLike[str] = ".",
+    *,
+    native: Sequence[str] | None = None,
+    only: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    keep_tests: bool | None = None,
+    fix_hazards: bool | None = None,
+    mojo_version: str | None = None,
+) -> Plan:
+    """Work out a migration, and write nothing. An argument left as None comes from the configuration."""
+    given = {
+        "native": native,
+        "only": only,
+        "exclude": exclude,
+        "keep-tests": keep_tests,
+        "fix-hazards": fix_hazards,
+        "mojo-version": mojo_version,
+    }
+    return make_plan(
+        Project(Path(path), {key: value for key, value in given.items() if value is not None})
+    )
+
+
+def apply_plan(plan: Plan, *, allow_dirty: bool = False) -> Path | None:
+    """Write all of a plan or none of it. Returns the folder with the originals, if any were kept."""
+    from migrator.output.write import write_changes
+
+    return write_changes(plan.root, plan.changes, allow_dirty=allow_dirty) if plan.changes else None

@@ -1,0 +1,117 @@
+"""The command line: its flags, its exit statuses, and errors as one line."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from migrator import __version__
+from migrator.errors import MigrationError
+
+FORMATS = ("text", "json", "sarif", "github", "markdown")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise MigrationError(f"{message} (see --help)")
+
+
+def _names(value: str) -> list[str]:
+    return value.split(",")
+
+
+def parser() -> argparse.ArgumentParser:
+    made = _Parser(
+        prog="migrate-dtypes",
+        description="Move Mojo code from hand-written low-precision floats to the native dtypes. "
+        "By default it is a dry run: the patch goes to stdout and the report to stderr.",
+        allow_abbrev=False,
+    )
+    add = made.add_argument
+    add(
+        "path", nargs="?", default=".", metavar="PATH", help="a project, a folder of one, or a file"
+    )
+    add("--write", action="store_true", help="apply the migration")
+    add(
+        "--check",
+        action="store_true",
+        help="findings only; with --write, fix and fail if anything changed",
+    )
+    add(
+        "--native",
+        type=_names,
+        action="extend",
+        metavar="NAMES",
+        help="give these targets, or `all`, the standard numerics",
+    )
+    add("--only", type=_names, action="extend", metavar="NAMES", help="migrate only these targets")
+    add(
+        "--exclude",
+        action="append",
+        metavar="GLOB",
+        help="leave matching files alone; may be repeated",
+    )
+    add(
+        "--keep-tests",
+        action="store_true",
+        default=None,
+        help="keep tests that --native makes obsolete",
+    )
+    add(
+        "--fix-hazards",
+        action="store_true",
+        default=None,
+        help="also fix packed FP4 indexing, which changes behaviour",
+    )
+    add("--verify", action="store_true", help="compile and test before and after, in a copy")
+    add(
+        "--reformat",
+        action="store_true",
+        help="run `mojo format` on changed files that were formatted before",
+    )
+    add("--explain", metavar="NAME", help="a target's verdicts in full, or a rule's explanation")
+    add("--plot", metavar="FILE", help="with --explain, draw old against native error")
+    add(
+        "--output-format",
+        choices=FORMATS,
+        default="text",
+        help="anything but text replaces the patch",
+    )
+    add("--mojo", metavar="PATH", help="the compiler for --verify and --reformat")
+    add("--mojo-version", metavar="V", help="the version to write for, in place of the project's")
+    add("--allow-dirty", action="store_true", help="overwrite files that have uncommitted changes")
+    add("--quiet", action="store_true", help="no report and no notes")
+    add("--version", action="version", version=f"%(prog)s {__version__}")
+    return made
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    from migrator.output.streams import printable, tell
+
+    try:
+        options = parser().parse_args(argv)
+        if options.plot and not options.explain:
+            raise MigrationError("--plot needs --explain NAME")
+        if options.explain and (options.write or options.check or options.verify):
+            raise MigrationError("--explain goes without --write, --check and --verify")
+
+        from migrator.command import execute
+
+        return execute(options)
+    except (MigrationError, OSError) as error:
+        tell(f"migrate-dtypes: error: {printable(str(error))}\n")
+        return 2
+    except KeyboardInterrupt:
+        tell("migrate-dtypes: interrupted\n")
+        return 130
+
+
+def run() -> NoReturn:
+    # No linear algebra is done, and starting its threads is half of numpy's import time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # Nearly everything lives until the end, so collecting only costs time.
+    status = main()
+    gc.freeze()
+    sys.exit(status)

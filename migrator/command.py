@@ -1,0 +1,110 @@
+"""One run of the command, from parsed flags to an exit status."""
+
+import os
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from migrator.api import apply_plan
+from migrator.errors import MigrationError
+from migrator.output import report, write
+from migrator.output.streams import emit, tell
+from migrator.plan.model import Plan
+from migrator.plan.planner import make_plan
+from migrator.plan.rulebook import rule, rule_ids
+from migrator.project.tree import Project
+
+_SETTINGS = ("native", "only", "exclude", "keep_tests", "fix_hazards", "mojo_version")
+
+
+def execute(options: Namespace) -> int:
+    if options.explain in rule_ids() and not options.plot:
+        from migrator.output.explain import explain_rule
+
+        emit(explain_rule(rule(options.explain)))
+        return 0
+    project = _open(options)
+    plan = make_plan(project)
+    if options.explain:
+        return _explain(plan, options)
+    verification = None
+    if options.reformat or options.verify:
+        from migrator.output.compiler import find_compiler, reformat
+        from migrator.output.verify import verify
+
+        compiler = find_compiler(project.root, options.mojo)
+        plan = reformat(plan, compiler) if options.reformat else plan
+        verification = verify(plan, compiler, quiet=options.quiet) if options.verify else None
+    regressed = verification is not None and bool(verification.regressions)
+    written = options.write and not regressed and bool(plan.changes)
+    backup = apply_plan(plan, allow_dirty=options.allow_dirty) if written else None
+    _show(plan, options, report.Outcome(written, backup, verification))
+    if options.check:
+        return int(regressed or written or any(each.severity != "note" for each in plan.findings))
+    return int(regressed or any(each.status == "blocked" for each in plan.targets))
+
+
+def _open(options: Namespace) -> Project:
+    """Read the project, after undoing an unfinished write if this run may write."""
+    overrides = {
+        name.replace("_", "-"): value
+        for name in _SETTINGS
+        if (value := getattr(options, name)) is not None
+    }
+    project = Project(Path(options.path), overrides)
+    if not write.unfinished_write(project.root):
+        return project
+    if not options.write:
+        tell(
+            "An earlier --write did not finish, so some files may be half migrated. The next --write restores them first.\n"
+        )
+        return project
+    tell(f"An earlier --write did not finish; restored {len(write.recover(project.root))} files.\n")
+    return Project(Path(options.path), overrides)
+
+
+def _explain(plan: Plan, options: Namespace) -> int:
+    from migrator.output.explain import explain_target
+
+    targets = [each for each in plan.targets if each.name == options.explain]
+    if not targets:
+        names = ", ".join(sorted({each.name for each in plan.targets})) or "none"
+        raise MigrationError(
+            f"{options.explain!r} is neither a rule nor a target; the targets are: {names}"
+        )
+    if options.plot:
+        from migrator.output.plot import plot
+
+        plot(plan, options.explain, Path(options.plot))
+    emit("\n".join(explain_target(plan, each) for each in targets))
+    return 0
+
+
+def _show(plan: Plan, options: Namespace, outcome: report.Outcome) -> None:
+    if options.output_format != "text":
+        from migrator.output.formats import RENDERERS
+
+        emit(RENDERERS[options.output_format](plan, outcome))
+    elif options.check:
+        from migrator.output.diagnostics import diagnostics
+
+        emit(diagnostics(plan, notes=not options.quiet), styled=True)
+    elif not options.write and plan.changes:
+        from migrator.output.patch import render_patch
+
+        base = report.patch_base(plan)
+        emit(
+            render_patch(
+                [
+                    replace(each, path=os.path.relpath(plan.root / each.path, base))
+                    for each in plan.changes
+                ],
+                base,
+            )
+        )
+    if options.check:
+        tell(report.check_summary(plan, outcome, quiet=options.quiet), styled=True)
+    elif not options.quiet:
+        tell(report.report(plan, outcome), styled=True)
+    else:
+        tell(report.failures(plan, outcome), styled=True)

@@ -1,0 +1,124 @@
+"""Where values go: the type that each argument, initialiser and returned value must have."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from migrator.index import types as t
+from migrator.index.infer import Index
+from migrator.index.library import method_parts
+from migrator.index.modules import Module
+from migrator.index.types import Type
+from migrator.syntax.nodes import arguments, child, parts, text
+
+Flow = tuple[Node, Type]
+
+SOURCES = frozenset(
+    {"variable_declaration", "constant_declaration", "assignment", "formal", "return_statement"}
+    | {"call", "subscript", "binary_operator", "comparison", "augmented_assignment"}
+)
+"""The kinds of node that can give a value a destination."""
+
+_TAKES_ELEMENT = frozenset(
+    "append appendleft insert or_else init_pointee_copy init_pointee_move unsafe_write unsafe_set".split()
+)
+
+
+def flows(index: Index, module: Module, node: Node) -> Iterator[Flow]:
+    """The values that one node sends somewhere, down to the elements of displays."""
+    for value, wanted in _direct(index, module, node):
+        yield from _leaves(value, wanted)
+
+
+def _direct(index: Index, module: Module, node: Node) -> Iterator[Flow]:
+    if node.type == "return_statement":
+        function = index.function_around(module, node)
+        yield from (
+            (value, index.result_of(function) if function else t.UNKNOWN) for value in parts(node)
+        )
+    elif node.type in ("variable_declaration", "constant_declaration", "assignment", "formal"):
+        value = node.child_by_field_name("default" if node.type == "formal" else "right")
+        annotation = node.child_by_field_name("type")
+        if value is not None and annotation is not None:
+            wanted = index.annotated(module, annotation)
+            if wanted.args or wanted.name not in t.CONTAINERS:
+                yield value, wanted
+        elif (
+            value is not None
+            and node.type == "assignment"
+            and text(left := child(node, "left")) != "_"
+        ):
+            setter = index.call_of(module, left)
+            if not (setter and setter.candidates[0].name == "__setitem__"):
+                yield value, index.type_of(module, left)
+    elif call := index.call_of(module, node):
+        if call.function:
+            for formal, value in call.pairs:
+                yield value, index.annotated(call.function.module, formal.annotation)
+        elif node.type == "call":
+            yield from _fieldwise(index, module, node)
+    elif node.type == "call":
+        yield from _into_container(index, module, node)
+
+
+def _fieldwise(index: Index, module: Module, call: Node) -> Iterator[Flow]:
+    struct = t.instance(index.type_of(module, child(call, "function"))).struct
+    if struct is None or not {"fieldwise_init", "value"}.intersection(struct.decorators):
+        return
+    fields, given = index.fields(struct), arguments(call)
+    by_name = {each.name: each for each in fields}
+    if len(fields) == len(given):
+        for in_order, (keyword, value) in zip(fields, given, strict=True):
+            yield value, index.type_of_entity(by_name.get(keyword, in_order))
+
+
+def _into_container(index: Index, module: Module, call: Node) -> Iterator[Flow]:
+    given = arguments(call)
+    made = t.instance(index.type_of(module, child(call, "function")))
+    if made.name in t.CONTAINERS and made.args:
+        for at, (keyword, value) in enumerate(given):
+            if made.name == "Tuple":
+                yield value, made.args[at] if at < len(made.args) else t.UNKNOWN
+            elif value.type == "list":
+                yield value, made
+            elif keyword in ("", "fill", "to") and index.type_of(module, value).name not in (
+                *t.CONTAINERS,
+                "None",
+            ):
+                yield value, made.element
+    elif given and (method := method_parts(call)):
+        holder, name = index.type_of(module, method[0]), method[1]
+        if holder.name in t.CONTAINERS and (
+            name in _TAKES_ELEMENT or (name == "resize" and given[1:])
+        ):
+            yield given[-1][1], holder.element
+        elif holder.name in t.SEQUENCES and name == "extend":
+            yield given[0][1], holder
+
+
+def _leaves(value: Node, wanted: Type) -> Iterator[Flow]:
+    inner = parts(value)
+    if value.type == "parenthesized_expression":
+        targets = [(inner[0], wanted)]
+    elif value.type == "conditional_expression":
+        targets = [(child(value, side), wanted) for side in ("then", "otherwise")]
+    elif value.type == "list" and wanted.name in t.SEQUENCES:
+        targets = [(each, wanted.element) for each in inner]
+    elif value.type == "comprehension" and wanted.name in t.SEQUENCES:
+        targets = [(child(value, "element"), wanted.element)]
+    elif (
+        value.type in ("tuple", "expression_list")
+        and wanted.name == "Tuple"
+        and len(inner) == len(wanted.args)
+    ):
+        targets = list(zip(inner, wanted.args, strict=True))
+    else:
+        yield value, wanted
+        return
+    yield value, PASSES_THROUGH
+    for each, of in targets:
+        yield from _leaves(each, of)
+
+
+PASSES_THROUGH = Type("display")
+"""The destination of a display or a conditional, whose parts have destinations of their own."""

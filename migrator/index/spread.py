@@ -1,0 +1,186 @@
+"""Find the only statements in which values of some types can occur, without reading the rest.
+
+A value can reach a statement only through a name: the type's own, a declaration whose interface
+mentions such a name, or a local variable that holds one.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from migrator.index.infer import Index
+from migrator.index.modules import Module
+from migrator.index.scopes import is_reference, pattern_names
+from migrator.index.symbols import Entity, External, Symbol
+from migrator.index.types import Type
+from migrator.syntax.nodes import ancestors, child, parent, parts, text, walk, within, words
+
+Origins = frozenset[object]
+_HOLDERS = ("struct_definition", "trait_definition", "extension_definition")
+
+
+@dataclass
+class Spread:
+    carriers: dict[Symbol, Origins] = field(default_factory=dict)
+    """Top-level declarations through which the types travel, and which seeds they stem from."""
+    names: dict[bytes, Origins] = field(default_factory=dict)
+    units: dict[Module, dict[Node, Origins]] = field(default_factory=dict)
+    """The functions, members and top-level statements that mention a carrier."""
+    imports: list[tuple[Module, Node, Entity]] = field(default_factory=list)
+    unreadable: list[tuple[Module, Origins]] = field(default_factory=list)
+    ambiguous: list[tuple[Module, Node, Origins]] = field(default_factory=list)
+
+
+def spread(index: Index, symbols: list[Symbol], spellings: set[bytes]) -> Spread:
+    """From the project's own declarations, and from library names given by their spelling."""
+    found = Spread()
+    pending: dict[bytes, Origins] = dict.fromkeys(spellings, frozenset(spellings))
+
+    def carry(symbol: Symbol, origins: Origins) -> None:
+        known = found.carriers.get(symbol, frozenset())
+        if not origins <= known:
+            found.carriers[symbol] = known | origins
+            name = symbol.name.encode(errors="surrogateescape").strip(b"`")
+            pending[name] = pending.get(name, frozenset()) | origins
+            if symbol.kind == "struct":
+                units = found.units.setdefault(symbol.module, {})
+                units.update(
+                    {each: units.get(each, origins) | origins for each in parts(symbol.body)}
+                )
+
+    for symbol in symbols:
+        carry(symbol, frozenset([symbol]))
+    while pending:
+        batch, pending = pending, {}
+        for name, origins in batch.items():
+            found.names[name] = found.names.get(name, frozenset()) | origins
+        for module in index.modules.mentioning(set(batch)):
+            if module.problem:
+                found.unreadable += [
+                    (module, batch[name]) for name in module.words.intersection(batch)
+                ]
+                continue
+            for node in module.occurrences(batch):
+                spelled = node.text or b""
+                entity = None if spelled in spellings else _meaning(index, module, node)
+                origins = batch[spelled] if entity is None else _origins(found, entity)
+                if not origins or (entity is None and spelled not in spellings):
+                    continue
+                if isinstance(entity, External):
+                    found.ambiguous.append((module, node, origins))
+                elif entity is not None and parent(node).type in ("module_path", "imported_name"):
+                    listed = (
+                        parent(node)
+                        if parent(node).type == "imported_name"
+                        else parent(parent(node))
+                    )
+                    found.imports.append((module, listed, entity))
+                    alias = listed.child_by_field_name("alias")
+                    if (
+                        alias
+                        and alias.text
+                        and not origins <= found.names.get(alias.text, frozenset())
+                    ):
+                        pending[alias.text] = pending.get(alias.text, frozenset()) | origins
+                else:
+                    unit, exposed = _unit(node)
+                    units = found.units.setdefault(module, {})
+                    units[unit] = units.get(unit, origins) | origins
+                    for symbol in _declared(index, module, exposed) if exposed else ():
+                        carry(symbol, origins)
+    return found
+
+
+def _origins(found: Spread, entity: Entity) -> Origins:
+    symbols = entity.candidates if isinstance(entity, External) else [entity]
+    overloads = [
+        each for symbol in symbols if isinstance(symbol, Symbol) for each in symbol.overloads
+    ]
+    return frozenset().union(*(found.carriers.get(each, ()) for each in overloads))
+
+
+def _meaning(index: Index, module: Module, node: Node) -> Entity | None:
+    above = parent(node)
+    if above.type == "module_path" and parent(above).type == "imported_name":
+        statement = parent(parent(above))
+        source = statement.child_by_field_name("module")
+        return source and index.imported(module, text(source), text(node))
+    if above.type == "attribute" and node.start_byte != above.start_byte:
+        return index.entity_of(module, above)
+    return index.entity_of(module, node) if is_reference(node) else None
+
+
+def _unit(node: Node) -> tuple[Node, Node | None]:
+    """The unit that holds a node, and the top-level declaration whose interface it is part of."""
+    chain = [node, *ancestors(node)][::-1]
+    top = chain[1]
+    unit = (
+        chain[3]
+        if top.type in _HOLDERS and chain[2].type == "block"
+        else chain[2]
+        if top.type in _HOLDERS
+        else top
+    )
+    hidden = unit.type == "function_definition" and within(node, child(unit, "body"))
+    return unit, None if hidden else top
+
+
+def _declared(index: Index, module: Module, declaration: Node) -> list[Symbol]:
+    name = declaration.child_by_field_name("name") or declaration.child_by_field_name("left")
+    entities = [
+        index.lookup(module, text(each), declaration)
+        for each in (pattern_names(name) if name else ())
+    ]
+    return [each for entity in entities if isinstance(entity, Symbol) for each in entity.overloads]
+
+
+def pieces(
+    index: Index,
+    module: Module,
+    unit: Node,
+    names: set[bytes],
+    matters: Callable[[Type], bool] | None,
+) -> Iterator[Node]:
+    """A unit's simple statements and headers, less those that cannot hold a type that matters."""
+    live = names | {b"self", b"Self"}
+
+    def visit(node: Node, returns: bool) -> Iterator[Node]:
+        if node.type == "function_definition":
+            result = node.child_by_field_name("result")
+            returns = result is not None and not live.isdisjoint(words(result.text or b""))
+            if returns or not live.isdisjoint(words(child(node, "signature").text or b"")):
+                live.add(child(node, "name").text or b"")
+        if node.type in ("block", "signature", "parameters") or node.child_by_field_name("body"):
+            for each in node.named_children:
+                yield from visit(each, returns)
+            return
+        if node.type == "comment" or (
+            node.type == "expression_statement" and node.children[0].type == "string"
+        ):
+            return
+        source = node.text or b""
+        if (
+            matters
+            and live.isdisjoint(words(source))
+            and not (returns and node.type == "return_statement")
+        ):
+            return
+        yield node
+        for name in _bound(node, b":=" in source) if matters else ():
+            if matters and (name.text or b"") not in live and matters(index.type_of(module, name)):
+                live.update(words(name.text or b""))
+
+    return visit(unit, False)
+
+
+def _bound(piece: Node, has_walrus: bool) -> Iterator[Node]:
+    holders = (
+        [each for each in walk(piece) if each.type == "named_expression"] if has_walrus else []
+    )
+    holders.append(parent(piece) if parent(piece).type == "for_statement" else piece)
+    while (inner := holders[-1].child_by_field_name("right")) and inner.type == "assignment":
+        holders.append(inner)
+    for holder in holders:
+        name = holder.child_by_field_name("name" if holder.type == "formal" else "left")
+        yield from pattern_names(name) if name and holder.type != "augmented_assignment" else ()

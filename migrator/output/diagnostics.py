@@ -1,0 +1,32 @@
+"""Findings as `--check` prints them: the place, the rule, the source line and the way out."""
+
+from migrator.findings import Finding
+from migrator.output.phrases import finding_line
+from migrator.output.streams import printable
+from migrator.plan.model import Plan
+
+_WIDEST = 160
+
+
+def diagnostics(plan: Plan, *, notes: bool) -> str:
+    return "".join(
+        _diagnostic(plan, each) for each in plan.findings if notes or each.severity != "note"
+    )
+
+
+def _diagnostic(plan: Plan, finding: Finding) -> str:
+    head = finding_line(plan, finding) + "\n"
+    if finding.rule == "stale-doc":  # Its line is one of the migrated text.
+        return head + "\n"
+    lines = plan._project.read(finding.path).split(b"\n", finding.line)
+    source = (
+        b"".join(lines[finding.line - 1 : finding.line])
+        .decode("utf-8-sig", "surrogateescape")
+        .rstrip()
+    )
+    start = max(finding.column - _WIDEST // 2, 0) if len(source) > _WIDEST else 0
+    before, shown = (
+        printable(source[start:end]).expandtabs(4) for end in (finding.column - 1, start + _WIDEST)
+    )
+    gutter = " " * len(str(finding.line))
+    return f"{head}{finding.line} | {shown}\n{gutter} | {' ' * len(before)}^\n\n"

@@ -1,0 +1,78 @@
+"""The whole account of a target, and a rule's page."""
+
+import textwrap
+
+from migrator.output import phrases
+from migrator.output.streams import printable
+from migrator.plan.model import Conversion, Plan, Target
+from migrator.plan.rulebook import Example, Rule
+from migrator.semantics.formats import FORMATS
+from migrator.semantics.results import Verdict
+
+
+def explain_target(plan: Plan, target: Target) -> str:
+    form = FORMATS[target.dtype]
+    lines = [
+        f"{printable(target.name)} ({target.kind}, {phrases.where(plan, target.path, target.line)}) implements {target.dtype}.",
+        form.summary,
+    ]
+    lines.append(
+        f"Status: {target.status}" + (f": {printable(target.reason)}" if target.reason else "")
+    )
+    native = (
+        f"the cast of Mojo {plan.mojo_version}"
+        if form.cast(plan._project.mojo)
+        else "the OCP format"
+    )
+    for each in target.conversions:
+        lines += [
+            "",
+            f"{printable(each.name)}: {each.direction}, {each.rewrite}"
+            + (f" as {each.helper}" if each.helper else ""),
+        ]
+        if each.assumed:
+            lines.append(f"  Judged at {printable(', '.join(each.assumed))} only.")
+        lines += _verdict(plan, each, each.original_vs_native, native)
+        if each.rewrite != "kept":
+            lines += _verdict(plan, each, each.original_vs_rewrite, "its rewrite")
+        if each.direction == "decode" and each.original_vs_native.causes:
+            lines.append("  Warning: a native read takes these stored codes differently.")
+        lines += [
+            f"  Caution: {hazard}."
+            for hazard in form.hazards(plan._project.mojo, each.direction, later=True)
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _verdict(plan: Plan, conversion: Conversion, verdict: Verdict, other: str) -> list[str]:
+    lines = [f"  Against {other}, {phrases.summary(plan, conversion, verdict)}"]
+    for each in verdict.causes:
+        given = (
+            each.input
+            if each.input == each.input_decimal
+            else f"{each.input_decimal} ({each.input})"
+        )
+        lines.append(
+            f"    {each.cause:10} {each.count:>13,}  {given}: {each.old_decimal} ({each.old}) -> {each.new_decimal} ({each.new})"
+        )
+    return lines
+
+
+def explain_rule(rule: Rule) -> str:
+    """Markdown, which also makes docs/rules.md."""
+    title = f"### {rule.id}" + (
+        ""
+        if rule.examples and any(each.becomes for each in rule.examples)
+        else f" ({rule.severity})"
+    )
+    examples = "\n".join(map(_example, rule.examples))
+    return "\n".join(
+        [title, "", rule.explanation, *([f"```mojo\n{examples}```\n"] if examples else [])]
+    )
+
+
+def _example(example: Example) -> str:
+    version = f" on Mojo {example.mojo}" * (example.mojo != Example("").mojo)
+    if example.becomes:
+        return f"# Before{version}\n{example.code}\n# After\n{example.becomes}\n"
+    return f"# {'Reported' if example.finds else 'Left alone'}{version}\n{textwrap.dedent(example.code)}\n"

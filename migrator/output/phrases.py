@@ -1,0 +1,101 @@
+"""Sentences about verdicts, shared by the reports."""
+
+from migrator.findings import Finding
+from migrator.output.streams import printable
+from migrator.plan.model import Conversion, Plan, Target
+from migrator.semantics.results import Cause, Verdict
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def where(plan: Plan, path: str, line: int) -> str:
+    return f"{printable(plan._project.shown(path))}:{line}"
+
+
+def finding_line(plan: Plan, finding: Finding) -> str:
+    place = f"{where(plan, finding.path, finding.line)}:{finding.column}"
+    return f"{place}: {finding.severity}[{finding.rule}] {printable(finding.message)}"
+
+
+def main(target: Target, direction: str) -> Conversion | None:
+    return next(
+        (each for each in target.conversions if each.main and each.direction == direction), None
+    )
+
+
+def share(inputs: int) -> str:
+    percent = 100 * inputs / 2**32
+    return f"{percent:.1f}% of inputs" if 0.1 <= percent < 99.95 else count(inputs, "input")
+
+
+def witness(conversion: Conversion, cause: Cause, new: str = "natively") -> str:
+    if conversion.direction == "decode":
+        return f"code {cause.input} reads as {cause.old_decimal} now and as {cause.new_decimal} {new} ({cause.cause})"
+    return f"{cause.input_decimal} encodes as {cause.old} ({cause.old_decimal}) now and as {cause.new} ({cause.new_decimal}) {new} ({cause.cause})"
+
+
+def everyday(verdict: Verdict) -> Cause:
+    """The cause that the most people would meet."""
+    return next((each for each in verdict.causes if each.cause == "rounding"), verdict.causes[0])
+
+
+def summary(plan: Plan, conversion: Conversion, verdict: Verdict) -> str:
+    things = "input" if conversion.direction == "encode" else "code"
+    if verdict.verdict == "unknown":
+        return f"unknown: {printable(verdict.construct or '')} at {where(plan, verdict.path or '', verdict.line or 1)}"
+    nans = (
+        f", and {count(verdict.nan_only, things)} may differ only in which NaN"
+        if verdict.nan_only
+        else ""
+    )
+    return f"{verdict.verdict}: {count(verdict.differing, things)} differ{'s' * (verdict.differing == 1)}{nans}"
+
+
+def differences(target: Target) -> list[str]:
+    """How a target differs from native, or how --native changes it. Stored data comes first."""
+    pairs = [
+        (each, each.original_vs_rewrite if target.native else each.original_vs_native)
+        for each in (main(target, "decode"), main(target, "encode"))
+        if each
+    ]
+    pairs = [(each, verdict) for each, verdict in pairs if verdict.causes]
+    if not pairs:
+        return []
+    sizes = " and ".join(
+        count(v.differing, "stored code") if c.direction == "decode" else share(v.differing)
+        for c, v in pairs
+    )
+    name = printable(target.name)
+    head = (
+        f"--native changes {name} on {sizes}:"
+        if target.native
+        else f"{name} differs from {target.dtype} on {sizes}:"
+    )
+    return [
+        head,
+        *(
+            f"  {witness(c, everyday(v), 'afterwards' if target.native else 'natively')}"
+            for c, v in pairs
+        ),
+    ]
+
+
+def promise(plan: Plan) -> str:
+    moved = [each for each in plan.targets if each.status == "migrated"]
+    if any(each.native for each in moved):
+        return "--native changes results as listed. Data stored in a code whose meaning changes reads differently."
+    if plan._project.config.fix_hazards and any(
+        each.rule == "fp4-pointer-index" for each in plan.findings
+    ):
+        return "--fix-hazards changes what packed FP4 code reads and writes."
+    conversions = [c for each in moved for c in each.conversions if c.main]
+    unproven = [c.name for c in conversions if not c.original_vs_rewrite.equivalent or c.assumed]
+    if unproven:
+        return "Behaviour is unchanged: replaced conversions are proven on all inputs, and lifted ones keep their code."
+    return (
+        "Behaviour is unchanged: every migrated conversion is proven on all of its inputs."
+        if moved
+        else ""
+    )

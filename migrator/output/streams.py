@@ -1,0 +1,73 @@
+"""Write to stdout and stderr in any locale, with colour only on a terminal."""
+
+import os
+import re
+import sys
+from typing import TextIO
+
+_CONTROL = re.compile(
+    "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_STYLES = (
+    (r"\berror\b(?=\[|:)|\bblocked\b|\bregression\b", "bold red"),
+    (r"\bwarning\b(?=\[|:)|\bkept\b|\^+$", "yellow"),
+    (r"\bnote\b(?=\[|:)", "cyan"),
+    (r"(?<=code )(?:native|generated)\b", "green"),
+    (r"`[^`\n]+`", "bold"),
+)
+
+
+def printable(text: str) -> str:
+    """Text from a user's files, with line breaks, control characters and stray bytes spelled out."""
+
+    def spell(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return (
+            f"\\x{code & 0xFF:02x}"
+            if code < 0x100 or 0xDC80 <= code <= 0xDCFF
+            else f"\\u{code:04x}"
+        )
+
+    return _CONTROL.sub(spell, text)
+
+
+def emit(content: str | bytes, *, styled: bool = False) -> None:
+    _write(sys.stdout, content, styled)
+
+
+def tell(content: str, *, styled: bool = False) -> None:
+    _write(sys.stderr, content, styled)
+
+
+def _write(stream: TextIO | None, content: str | bytes, styled: bool) -> None:
+    if stream is None or not content:
+        return
+    try:
+        if stream.isatty() and isinstance(content, bytes):
+            lines = content.decode(errors="surrogateescape").replace("\r\n", "\n").split("\n")
+            _colour(
+                stream,
+                "\n".join(map(printable, lines)),
+                ((r"^\+.*", "green"), (r"^-.*", "red"), (r"^@@.*", "cyan"), (r"^diff .*", "bold")),
+            )
+        elif stream.isatty() and styled and isinstance(content, str):
+            _colour(stream, content, _STYLES)
+        else:
+            stream.flush()
+            stream.buffer.write(
+                content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+            )
+            stream.buffer.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _colour(stream: TextIO, content: str, styles: tuple[tuple[str, str], ...]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text(content.encode(stream.encoding, "backslashreplace").decode(stream.encoding), end="")
+    for pattern, style in styles:
+        text.highlight_regex(f"(?m){pattern}", style)
+    Console(file=stream, soft_wrap=True).print(text, end="")

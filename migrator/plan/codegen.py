@@ -1,0 +1,269 @@
+"""Write Mojo for fitted conversions and native casts, from rules/templates.toml."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from string import Template
+
+from migrator.index.types import spell_scalar
+from migrator.project.data import table
+from migrator.semantics.fit import QUIET_NAN, Guard, Shape, increment
+from migrator.semantics.formats import FORMATS, Format
+from migrator.semantics.ir import width
+from migrator.semantics.steps import INFINITY, SIGN, as_float
+from migrator.semantics.verdicts import decimal
+
+Branch = tuple[str, str, list[str]]
+"""A condition, its comment and its statements."""
+
+_LOCALS = ("bits", "sign", "magnitude", "code", "odd", "shift", "digits", "size")
+
+
+@dataclass(frozen=True)
+class Ends:
+    """How a conversion's body meets its signature."""
+
+    argument: str
+    code_dtype: str
+    float_dtype: str = "float32"
+    format_name: str = ""
+    """The spelling of the format's DType."""
+    builtin: str = ""
+    """`Int` or `UInt`, where the code is held in one."""
+    scale: str = ""
+    bitcast: str = "bitcast"
+
+
+def _fill(section: str, key: str, **values: object) -> list[str]:
+    return Template(table("templates")[section][key]).substitute(values).splitlines()
+
+
+def _hex(number: int) -> str:
+    return f"0x{number:X}" if number > 1 else str(number)
+
+
+def cast_body(form: Format, encodes: bool, ends: Ends) -> list[str]:
+    if encodes:
+        source = "(@ / %)" if ends.scale else "@"
+        cast = f"{source}.cast[{ends.format_name}]()"
+        if ends.code_dtype in FORMATS:
+            return _finish([f"return {cast}"], ends)
+        bits = f"{ends.bitcast}[DType.{form.storage}]"
+        if ends.code_dtype == form.storage:
+            return _finish(_through(cast, f"{bits}({{}})"), ends)
+        return _finish(
+            [f"var code = {bits}({cast})", f"return {_stored('code', form, ends)}"], ends
+        )
+    lines, value = [], "@"
+    if ends.code_dtype not in FORMATS:
+        narrowed = "@" if ends.code_dtype == form.storage else _as_scalar(form.storage, ends)
+        lines, value = [f"var code = {ends.bitcast}[{ends.format_name}]({narrowed})"], "code"
+    return _finish([*lines, f"return {value}.cast[DType.{ends.float_dtype}](){_times(ends)}"], ends)
+
+
+def _through(inner: str, outer: str) -> list[str]:
+    line = f"return {outer.format(inner)}"
+    return [line] if len(line) < 66 else [f"var code = {inner}", f"return {outer.format('code')}"]
+
+
+def _times(ends: Ends) -> str:
+    return " * %" if ends.scale else ""
+
+
+def _as_scalar(dtype: str, ends: Ends) -> str:
+    return f"{spell_scalar(dtype)}(@)" if ends.builtin else f"@.cast[DType.{dtype}]()"
+
+
+def _stored(code: str, form: Format, ends: Ends) -> str:
+    if ends.builtin:
+        return f"{ends.builtin}({code})"
+    if ends.code_dtype in FORMATS:
+        return f"{ends.bitcast}[{ends.format_name}]({code}.cast[DType.{form.storage}]())"
+    return f"{code}.cast[DType.{ends.code_dtype}]()"
+
+
+def _finish(lines: list[str], ends: Ends) -> list[str]:
+    """Put the arguments in for `@` and `%`, and keep the locals out of their way."""
+    for name in {ends.argument, ends.scale}.intersection(_LOCALS):
+        lines = [re.sub(rf"\b{name}\b", f"raw_{name}", each) for each in lines]
+    return [each.replace("@", ends.argument).replace("%", ends.scale) for each in lines]
+
+
+def _result(guard: Guard, sign_bit: int, positive_test: str) -> str:
+    if guard.negative == guard.positive:
+        return _hex(guard.positive)
+    if sign_bit and guard.negative == guard.positive | sign_bit:
+        return f"sign | {_hex(guard.positive)}" if guard.positive else "sign"
+    return f"UInt32({_hex(guard.positive)} if {positive_test} else {_hex(guard.negative)})"
+
+
+def _ladder(guards: tuple[Guard, ...], top: int) -> tuple[list[tuple[str, Guard]], int]:
+    """A test for each guard, from the top down and then from zero up; and where the core starts."""
+    rest, tests, bottom = list(guards), [], 0
+    while rest and rest[-1].end == top:
+        guard = rest.pop()
+        top = guard.start
+        tests.append((f"magnitude {'==' if guard.end == top + 1 else '>='} {_hex(top)}", guard))
+    for guard in rest:
+        if guard.end == guard.start + 1:
+            test = f"magnitude == {_hex(guard.start)}"
+        else:
+            test = (
+                "" if guard.start == bottom else f"{_hex(guard.start)} <= "
+            ) + f"magnitude < {_hex(guard.end)}"
+        bottom = guard.end if guard.start == bottom else bottom
+        tests.append((test, guard))
+    return tests, bottom
+
+
+def _branches(variable: str, branches: list[Branch], otherwise: list[str]) -> list[str]:
+    if not branches:
+        return [*otherwise[:-1], f"var {otherwise[-1]}"]
+    lines = [f"var {variable}: UInt32"]
+    for number, (test, comment, body) in enumerate(branches):
+        head = f"{'elif' if number else 'if'} {test}:"
+        fits = comment and len(head) + len(comment) <= 72
+        lines += [f"{head}  # {comment}" if fits else head, *(f"    {each}" for each in body)]
+    return [*lines, "else:", *(f"    {each}" for each in otherwise)]
+
+
+def _inputs(guard: Guard) -> str:
+    if guard.end == guard.start + 1:
+        return "infinity" if guard.start == INFINITY else decimal(as_float(guard.start))
+    if guard.end >= INFINITY:
+        return (
+            f"from {decimal(as_float(guard.start))} up" if guard.start & 0xFF == 0 else "overflow"
+        )
+    return (
+        f"below {decimal(as_float(guard.end))}"
+        if guard.end & 0xFF == 0
+        else f"up to {decimal(as_float(guard.end - 1))}"
+    )
+
+
+def _signed(shape: Shape, expression: str) -> str:
+    return f"sign | ({expression})" if shape.signed else expression
+
+
+def encoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
+    sign_bit, shift = form.sign_bit, 23 - form.mantissa
+    branches: list[Branch] = []
+    if shape.nan != "core":
+        payload = _fill(
+            "encoder",
+            "payload",
+            base=_hex(shape.nan_base),
+            shift=shift,
+            mask=_hex((1 << form.mantissa) - 1),
+        )[0]
+        code = (
+            _result(shape.nan, sign_bit, "bits < 0x80000000")
+            if isinstance(shape.nan, Guard)
+            else f"sign | {payload}"
+        )
+        branches.append((f"magnitude > {_hex(INFINITY)}", "NaN", [f"code = {code}"]))
+    if shape.negatives:
+        first, code_of_negatives = shape.negatives
+        test = f"bits {'>=' if first == SIGN else '>'} {_hex(SIGN)}"
+        branches.append((test, "negative", [f"code = {_hex(code_of_negatives)}"]))
+    tests, bottom = _ladder(shape.guards, INFINITY + 1)
+    branches += [
+        (test, _inputs(g), [f"code = {_result(g, sign_bit, 'bits < 0x80000000')}"])
+        for test, g in tests
+    ]
+    if form.exponent < 8 and bottom < form.min_normal_bits:
+        body = _fill("encoder", "subnormal", top=151 - form.mantissa - form.bias)
+        body += table("templates")["encoder"]["subnormal-rounding"][shape.rounding].splitlines()
+        branches.append(
+            (
+                f"magnitude < {_hex(form.min_normal_bits)}",
+                "subnormal",
+                [*body, f"code = {_signed(shape, 'digits >> shift')}"],
+            )
+        )
+    rebias, added = (127 - form.bias) << 23, increment(shape.rounding, shift)
+    total = "magnitude" + f" - {_hex(rebias)}" * bool(rebias) + f" + {_hex(added)}" * bool(added)
+    core = _fill("encoder", "odd", shift=shift) if shape.rounding == "even" else []
+    total += " + odd" * bool(core)
+    core.append(
+        f"code = {_signed(shape, f'({total}) >> {shift}' if ' ' in total else f'{total} >> {shift}')}"
+    )
+    ladder = _branches("code", branches, core)
+    lines = _fill("encoder", "bits", bitcast=ends.bitcast)
+    if ends.scale:
+        lines = [lines[0].replace("@", "@ / %")]
+    if any(re.search(r"\bsign\b", each) for each in ladder):
+        lines += _fill("encoder", "sign", distance=32 - form.bits, sign_bit=_hex(sign_bit))
+    return _finish(
+        [*lines, *_fill("encoder", "magnitude"), *ladder, f"return {_stored('code', form, ends)}"],
+        ends,
+    )
+
+
+def decoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
+    shift = 23 - form.mantissa
+    if ends.code_dtype in FORMATS:
+        lines = [f"var code = {ends.bitcast}[DType.{form.storage}](@).cast[DType.uint32]()"]
+    else:
+        lines = [f"var code = {_as_scalar('uint32', ends)}"]
+    tests, bottom = _ladder(shape.guards, form.magnitudes)
+    positive = f"code & {_hex(form.sign_bit)} == 0"
+    branches: list[Branch] = [
+        (
+            test,
+            "NaN"
+            if g.positive == QUIET_NAN
+            else decimal(as_float(g.positive)).replace("inf", "infinity"),
+            [f"bits = {_result(g, SIGN * form.signed, positive)}"],
+        )
+        for test, g in tests
+    ]
+    if form.exponent < 8 and bottom < 1 << form.mantissa:
+        body = _fill("decoder", "subnormal", unit=repr(2.0 ** (1 - form.bias - form.mantissa)))
+        body.append(f"bits = {'sign | ' * shape.signed}{ends.bitcast}[DType.uint32](size)")
+        branches.append((f"magnitude < {_hex(1 << form.mantissa)}", "subnormal", body))
+    rebias = (127 - form.bias) << 23
+    core = f"(magnitude << {shift}) + {_hex(rebias)}" if rebias else f"magnitude << {shift}"
+    if not branches and shape.signed and width(ends.code_dtype) == form.bits:
+        lines.append(f"var bits = code << {shift}")
+    else:
+        ladder = _branches("bits", branches, [f"bits = {_signed(shape, core)}"])
+        if any(re.search(r"\bsign\b", each) for each in ladder):
+            lines += _fill("decoder", "sign", sign_bit=_hex(form.sign_bit), distance=32 - form.bits)
+        lines += [*_fill("decoder", "magnitude", mask=_hex(form.magnitudes - 1)), *ladder]
+    widened = f".cast[DType.{ends.float_dtype}]()" * (ends.float_dtype != "float32")
+    return _finish(
+        [*lines, f"return {ends.bitcast}[DType.float32](bits){widened}{_times(ends)}"], ends
+    )
+
+
+def docstring(paragraphs: list[str]) -> str:
+    prose = "\n\n".join(
+        textwrap.fill(each, 76 if number else 73) for number, each in enumerate(paragraphs)
+    )
+    return f'"""{prose}\n"""' if "\n" in prose or len(prose) > 70 else f'"""{prose}"""'
+
+
+def function(
+    keyword: str,
+    name: str,
+    formals: list[str],
+    result: str,
+    doc: list[str],
+    body: list[str],
+    *,
+    inline: bool = False,
+    raises: bool = False,
+) -> str:
+    """A whole function. Each item of `doc` is a paragraph."""
+    tail = f"){' raises' * raises}{f' -> {result}' * bool(result)}:"
+    head = f"{keyword} {name}({', '.join(formals)}{tail}"
+    if len(head) > 80:
+        head = "\n".join([f"{keyword} {name}(", *(f"    {each}," for each in formals), tail])
+    return (
+        "@always_inline\n" * inline
+        + head
+        + "\n"
+        + textwrap.indent("\n".join([docstring(doc), *body]), "    ")
+        + "\n"
+    )

@@ -1,0 +1,315 @@
+"""The one pass that settles imports, drops what a migration orphaned, and deletes emptied files."""
+
+import re
+from collections import Counter, defaultdict
+
+from tree_sitter import Node
+
+from migrator.index.infer import Index
+from migrator.index.modules import Module
+from migrator.index.scopes import is_reference
+from migrator.index.symbols import Symbol
+from migrator.plan import spelling
+from migrator.plan.draft import Draft
+from migrator.plan.moves import location
+from migrator.plan.spelling import import_statements, imported_names
+from migrator.syntax.edits import (
+    Edit,
+    indentation,
+    insert,
+    line_end,
+    line_start,
+    remove_statements,
+    render,
+)
+from migrator.syntax.nodes import (
+    ancestors,
+    code_only,
+    field_text,
+    is_docstring,
+    parent,
+    parts,
+    statements,
+    text,
+    word_list,
+)
+
+
+def settle(draft: Draft) -> dict[str, bytes | None]:
+    """The final text of every file that changes; None for one that goes."""
+    files = draft.rendered()
+    index = Index(draft.index.modules.changed(files))
+    touched = [index.modules.all[path] for path, source in files.items() if source is not None]
+    doomed: dict[Module, list[Node]] = defaultdict(list)
+    for module in touched:
+        stale = draft.stale_imports.get(module.path, set())
+        doomed[module] = [
+            name
+            for statement in (import_statements(module) if stale else ())
+            for name in imported_names(statement)
+            if (field_text(statement, "module"), field_text(name, "name")) in stale
+        ]
+    anchors = {module: [parent(name) for name in names] for module, names in doomed.items()}
+    emptied = [module for module in touched if _prune(draft, index, module, doomed)]
+    for module in emptied:
+        files[module.path] = None
+    for module in list(doomed):
+        if module not in emptied:
+            edits = _edits(draft, index, module, doomed[module], anchors.get(module, []))
+            files[module.path] = render(module.source, edits)
+    return files
+
+
+def _prune(draft: Draft, index: Index, module: Module, doomed: dict[Module, list[Node]]) -> bool:
+    """Mark the imports and private declarations that lost their last use. Is nothing else left?"""
+    old = draft.index.modules.all.get(module.path)
+    if old is None or module.stem == "__init__":
+        return False
+    before, now = (Counter(word_list(code_only(each.source))) for each in (old, module))
+    bound: dict[bytes, list[Node]] = defaultdict(list)
+    for statement in import_statements(module):
+        for name in imported_names(statement):
+            bound[
+                (name.child_by_field_name("alias") or parts(parts(name)[0])[0]).text or b""
+            ].append(name)
+    for symbol in index.declarations(module):
+        private = (
+            symbol.name.startswith("_")
+            and not symbol.name.startswith("__")
+            and "export" not in symbol.decorators
+        )
+        if private and symbol.kind in ("function", "constant") and symbol.owner is None:
+            bound[symbol.name.encode()].append(symbol.node)
+    bound = {
+        name: nodes
+        for name, nodes in bound.items()
+        if name.decode() not in draft.wants.get(module.path, ())
+    }
+    outside: tuple[set[bytes], list[tuple[Module, Node]]] | None = None
+    while orphans := [
+        name
+        for name, nodes in bound.items()
+        if before[name] > now[name] == sum(_mentions(node, name) for node in nodes)
+        and nodes[0] not in doomed[module]
+    ]:
+        outside = outside or _used_outside(draft, index, module, doomed)
+        for name in orphans:
+            nodes = bound.pop(name)
+            for node in nodes if name not in outside[0] else ():
+                doomed[module].append(node)
+                now.subtract(
+                    word_list(code_only(node.text or b"")) if node.type != "imported_name" else ()
+                )
+    left = [
+        each
+        for each in statements(module.root)
+        if not each.type.startswith("import_") and each not in doomed[module]
+    ]
+    if left or old not in draft.removed or module.path in index.modules.links.values():
+        return False
+    used, links = outside or _used_outside(draft, index, module, doomed)
+    if used or any(not draft.notices.project.editable(importer.path) for importer, _ in links):
+        return False
+    for importer, node in links:
+        doomed[importer].append(node)
+    return True
+
+
+def _mentions(node: Node, name: bytes) -> int:
+    """How often a name stands in its own declaration, or in the module path of its import."""
+    own = word_list(code_only(node.text or b"")).count(name)
+    return own + (
+        word_list(field_text(parent(node), "module").encode()).count(name)
+        if node.type == "imported_name"
+        else 0
+    )
+
+
+def _used_outside(
+    draft: Draft, index: Index, module: Module, doomed: dict[Module, list[Node]]
+) -> tuple[set[bytes], list[tuple[Module, Node]]]:
+    """The names that other files take from a module, and their imports of the module as a whole."""
+    here = location(module.path)
+    own = {name.encode() for name in index.top(module)}
+    used = {
+        each.name.encode()
+        for wants in draft.wants.values()
+        for each in wants.values()
+        if each.location == here
+    }
+    links = []
+    for other in index.modules.importing(module.stem):
+        if other is module:
+            continue
+        if other.problem:
+            used |= own & other.words
+            continue
+        for statement in import_statements(other):
+            source = field_text(statement, "module")
+            names = [
+                each for each in imported_names(statement) if each not in doomed.get(other, ())
+            ]
+            if module.stem in source and _reaches(index, other, source, here):
+                used |= {field_text(each, "name").encode() for each in names}
+                if statement.children[-1].type == "wildcard":
+                    links.append((other, statement))
+                    offered = own if other.stem == "__init__" else own & other.words
+                    is_declared = {
+                        name.encode()
+                        for name, each in index.top(module).items()
+                        if each[0].kind != "import"
+                    }
+                    used |= {
+                        name
+                        for name in offered - {n.encode() for n in index.top(other)}
+                        if name in is_declared or name in other.words
+                    }
+            for each in names:
+                dotted = f"{source}{'.' * (source.strip('.') != '')}{field_text(each, 'name')}"
+                if dotted.endswith(module.stem) and _reaches(index, other, dotted, here):
+                    links.append((other, each))
+                    local = (field_text(each, "alias") or module.stem).encode()
+                    used |= own.intersection(
+                        re.findall(
+                            rb"\b" + re.escape(local) + rb"\s*\.\s*(\w+)", code_only(other.source)
+                        )
+                    )
+    return used, links
+
+
+def _reaches(index: Index, importer: Module, dotted: str, here: str) -> bool:
+    modules = index.modules
+    return any(
+        modules.at(each) is modules.at(here)
+        for tier in modules.locate(importer, dotted)
+        for each in tier
+    )
+
+
+def _edits(
+    draft: Draft, index: Index, module: Module, doomed: list[Node], anchors: list[Node]
+) -> list[Edit]:
+    source = module.source
+    removed = [node for node in doomed if node.type != "imported_name"]
+    edits: list[Edit] = []
+    for statement in dict.fromkeys(parent(node) for node in doomed if node.type == "imported_name"):
+        names = [each for each in imported_names(statement) if each in doomed]
+        if len(names) == len(imported_names(statement)):
+            removed.append(statement)
+        else:
+            edits += spelling.drop_names(source, statement, names)
+    for anchor, wanted in _needs(draft, index, module, doomed, anchors).items():
+        scope = parent(anchor) if anchor else module.root
+        present = [
+            each
+            for each in parts(scope)
+            if each.type.startswith("import_")
+            and (scope.type == "module" or anchor and each.start_byte <= anchor.start_byte)
+        ]
+        untouched = [
+            each
+            for each in present
+            if not any(node in doomed for node in (each, *imported_names(each)))
+        ]
+        lines = ""
+        for path, names in sorted(
+            wanted.items(),
+            key=lambda item: (item[0].startswith(".") or "dtype_" in item[0], item[0]),
+        ):
+            twin = next(
+                (each for each in untouched if path and field_text(each, "module") == path), None
+            )
+            if twin and (extended := spelling.add_names(source, twin, names)):
+                edits.append(extended)
+            else:
+                lines += spelling.statement_text(
+                    path, names, indentation(source, anchor) if anchor else ""
+                )
+        if (
+            lines
+            and anchor in removed
+            and anchor
+            and not source[line_start(source, anchor.start_byte) : anchor.start_byte].strip()
+        ):
+            removed.remove(anchor)
+            edits.append(Edit(anchor.start_byte, anchor.end_byte, (lines.strip(),)))
+        elif lines:
+            edits += _placed(
+                module, anchor or next(reversed(_leading(present)), None), lines, removed
+            )
+    return [*remove_statements(source, removed), *edits]
+
+
+def _leading(imports: list[Node]) -> list[Node]:
+    """The first unbroken run of imports."""
+    for number, each in enumerate(imports[1:], 1):
+        above = each.prev_named_sibling
+        while above is not None and above.type == "comment":
+            above = above.prev_named_sibling
+        if above != imports[number - 1]:
+            return imports[:number]
+    return imports
+
+
+def _placed(module: Module, after: Node | None, lines: str, removed: list[Node]) -> list[Edit]:
+    source = module.source
+    if after is not None and after in removed:
+        removed.remove(after)
+        return [Edit(after.start_byte, after.end_byte, (lines.strip(),))]
+    if after is not None:
+        at = line_end(source, after.end_byte)
+        return [insert(at, lines if source.endswith(b"\n", 0, at) else "\n" + lines.rstrip("\n"))]
+    first = next(iter(parts(module.root)), None)
+    if first is not None and is_docstring(first):
+        return [insert(line_end(source, first.end_byte), "\n" + lines)]
+    header = re.match(rb"(?:\xef\xbb\xbf)?(?:(?:#[^\n]*\n)+(?:\r?\n)+)?", source)
+    return [insert(header.end() if header else 0, lines + "\n\n")]
+
+
+def _needs(
+    draft: Draft, index: Index, module: Module, doomed: list[Node], anchors: list[Node]
+) -> dict[Node | None, dict[str, list[str]]]:
+    """For each place of an old import, or None for the top of the file, what to import there."""
+    top = next((each for each in anchors if parent(each).type == "module"), None)
+    before = draft.index.modules
+    model = before.all.get(module.path) or Module(module.path, b"")
+    witnesses = [before.all[path] for path in draft.stale_imports if path in before.all]
+    needs: dict[Node | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, origin in sorted(draft.wants.get(module.path, {}).items()):
+        places: set[Node | None] = set()
+        if name in draft.exports.get(module.path, ()) or origin.name == "*":
+            places |= (
+                {top} if not _is_bound(index.top(module).get(name, [None])[-1], doomed) else set()
+            )
+        for node in module.occurrences([name.partition(".")[0].encode()]):
+            if is_reference(node) and not _is_bound(_binding(index, module, node, doomed), doomed):
+                blocks = list(ancestors(node))
+                above = (
+                    each
+                    for block in blocks
+                    for each in anchors
+                    if parent(each) == block and each.end_byte < node.start_byte
+                )
+                places.add(next((each for each in above if parent(each).type == "block"), top))
+        if not places:
+            continue
+        path = (
+            origin.module
+            if origin.location is None
+            else spelling.module_path(before, model, origin.location, witnesses)
+        )
+        renamed = origin.name not in (name, "*") and not origin.name.startswith(name + ".")
+        for place in {top} if top in places else places:
+            needs[place][path].append(f"{origin.name} as {name}" if renamed else origin.name)
+    return needs
+
+
+def _binding(index: Index, module: Module, node: Node, doomed: list[Node]) -> Symbol | None:
+    found = index.binding(module, text(node), node)
+    if not isinstance(found, Symbol) or found.module is not module:
+        return None
+    return next((each for each in found.overloads if each.node not in doomed), None)
+
+
+def _is_bound(symbol: Symbol | None, doomed: list[Node]) -> bool:
+    return symbol is not None and symbol.node not in doomed

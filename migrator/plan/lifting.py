@@ -1,0 +1,176 @@
+"""Turn a struct's method or constant into a free one, keeping its text and comments."""
+
+import re
+
+from tree_sitter import Node
+
+from migrator.index.scopes import is_reference, standard_name
+from migrator.index.symbols import External, Namespace, Symbol
+from migrator.plan.draft import Import
+from migrator.plan.moves import Move, fresh, location, only_sets_field
+from migrator.plan.site import Site
+from migrator.syntax.edits import Edit, Span, indentation, line_end, line_start, render
+from migrator.syntax.nodes import (
+    child,
+    code_only,
+    field_text,
+    is_docstring,
+    parent,
+    parts,
+    statements,
+    text,
+    walk,
+    words,
+)
+
+
+def prepare(site: Site, move: Move, member: Symbol) -> None:
+    """Add the edits that free a member from its struct. They go before the rules' edits inside it."""
+    source, node = site.module.source, member.node
+    site.edit(member.identifier, move.helper(member))
+    for each in node.named_children:
+        if each.type == "decorator" and text(parts(each)[0]).partition("(")[0] in (
+            "staticmethod",
+            "implicit",
+        ):
+            following = each.next_sibling
+            site.edit_range(each.start_byte, following.start_byte if following else each.end_byte)
+    if member.kind == "constant":
+        site.edit(child(node, "kind"), "comptime")
+    elif member.takes_self:
+        _free_self(site, move, member)
+    margin = indentation(source, node).encode()
+    literals = [
+        each
+        for each in walk(node)
+        if each.type in ("string", "template_string")
+        and each.start_point[0] != each.end_point[0]
+        and not is_docstring(parent(each))
+    ]
+    for match in re.compile(rb"\n" + re.escape(margin)).finditer(
+        source, node.start_byte, node.end_byte
+    ):
+        if not any(each.start_byte < match.start() < each.end_byte for each in literals):
+            site.edit_range(match.start() + 1, match.end())
+
+
+def _free_self(site: Site, move: Move, method: Symbol) -> None:
+    formal, node = method.formals[0], method.node
+    builds = formal.convention == "out"
+    name = fresh("result" if builds else "value", "in", _local_words(method))
+    native = site.native_type(move, node)
+    stored = only_sets_field(method, move.raw) if builds else None
+    if stored is not None and b"self" not in words(stored.text or b""):
+        following = formal.node.next_named_sibling
+        site.edit_range(
+            formal.node.start_byte,
+            following.start_byte if following else child(node, "signature").end_byte - 1,
+        )
+        colon = next(each for each in reversed(node.children) if each.type == ":")
+        site.edit(colon, f" -> {native}:")
+        statement = statements(method.body)[0]
+        site.claim(statement, *walk(child(statement, "left")))
+        site.edit(statement, "return ", *site.from_bits(move, site.as_storage(move, stored)))
+        return
+    if formal.convention == "deinit":
+        site.edit(child(formal.node, "convention"), "var")
+    identifier = child(formal.node, "name")
+    site.edit(identifier, name if formal.annotation else f"{name}: {native}")
+    for each in walk(node):
+        if each.type == "identifier" and each.text == identifier.text and is_reference(each):
+            found = site.index.lookup(site.module, formal.name, each)
+            if not isinstance(found, Symbol) or found.node == formal.node:
+                site.draft.late[site.module].append(Edit(each.start_byte, each.end_byte, (name,)))
+    first = parts(method.body)[0]
+    section = (
+        re.search(rb"\n[ \t]*Args:[ \t]*\r?\n([ \t]*)", first.text or b"")
+        if is_docstring(first)
+        else None
+    )
+    if section and not builds:
+        margin = section[1][len(indentation(site.module.source, node)) :].decode()
+        at = first.start_byte + section.end()
+        site.edit_range(at, at, f"{name}: The {move.struct.name} value.\n{margin}")
+
+
+def _local_words(method: Symbol) -> set[bytes]:
+    """The names that a method uses, other than as members."""
+    return words(re.sub(rb"\.\s*\w+", b"", code_only(method.node.text or b"")))
+
+
+def carry_names(site: Site, move: Move, member: Symbol) -> None:
+    """Ask for the module-level names that a lifted member uses, wherever it ends up."""
+    module, index = site.module, site.index
+    for node in walk(member.node) if site.destination != module.path else ():
+        if (
+            node.type != "identifier"
+            or node.id in site.handled
+            or not is_reference(node)
+            or node == member.identifier
+        ):
+            continue
+        name = text(node)
+        binding = index.binding(module, name, node)
+        if (
+            isinstance(binding, Symbol)
+            and binding.module is module
+            and binding not in index.top(module).get(name, ())
+        ):
+            continue
+        origin = _origin(site, move, node, binding)
+        if origin is not None:
+            wants = site.draft.wants[site.destination]
+            spelled = next((known for known, each in wants.items() if each == origin), None)
+            if spelled is None:
+                there = index.modules.all.get(site.destination)
+                declared = index.top(there).get(name) if there else None
+                clash = name in wants or (
+                    declared and index.follow(declared[0]) != index.lookup(module, name, node)
+                )
+                spelled = fresh(name, "imported", move.taken) if clash else name
+                wants[spelled] = origin
+            if spelled != name:
+                site.draft.late[module].append(Edit(node.start_byte, node.end_byte, (spelled,)))
+
+
+def _origin(
+    site: Site, move: Move, node: Node, binding: Symbol | Namespace | External
+) -> Import | None:
+    module, index = site.module, site.index
+    entity = index.follow(binding) if isinstance(binding, Symbol) else binding
+    if isinstance(entity, Symbol):
+        return None if entity in site.moves else Import(entity.name, location(entity.module.path))
+    if isinstance(binding, Symbol) and binding.module is module:
+        statement = parent(binding.node)
+        return Import(field_text(binding.node, "name"), module=field_text(statement, "module"))
+    if isinstance(entity, External) and entity.module:
+        return Import(entity.name, module=entity.module)
+    if isinstance(entity, Namespace) or text(node) in index.members(move.struct):
+        if not standard_name(entity) or parent(node).type != "call":
+            site.block(move, node, f"cannot tell how to import `{text(node)}` for the lifted code")
+    for statement in index.star_imports(module, module.root):
+        source = field_text(statement, "module")
+        if not any(index.modules.locate(module, source)):
+            site.draft.wants[site.destination][f"*{source}"] = Import("*", module=source)
+    return None
+
+
+def lifted_text(site: Site, member: Symbol) -> str:
+    source, node = site.module.source, member.node
+    end = node.end_byte + len(source[node.end_byte : line_end(source, node.end_byte)].rstrip())
+    comments, above = [], node.prev_sibling
+    start = line_start(source, node.start_byte)
+    while (
+        above is not None and above.type == "comment" and line_end(source, above.end_byte) == start
+    ):
+        start = line_start(source, above.start_byte)
+        if source[start : above.start_byte].strip():
+            break
+        comments.append(text(above) + "\n")
+        above = above.prev_sibling
+    body = render(source, site.draft.edits_of(site.module), Span(node.start_byte, end))
+    return (
+        "".join(reversed(comments))
+        + body.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
+        + "\n"
+    )

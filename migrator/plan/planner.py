@@ -1,0 +1,219 @@
+"""Plan a migration: find the targets, move those that can move, and check the result."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from migrator.errors import MigrationError
+from migrator.findings import Change, Finding
+from migrator.index.infer import Index
+from migrator.index.modules import Module, Modules
+from migrator.index.spread import Spread, spread
+from migrator.index.symbols import Symbol
+from migrator.plan import accounts, hazards
+from migrator.plan.candidates import candidate_modules
+from migrator.plan.draft import Draft
+from migrator.plan.imports import settle
+from migrator.plan.model import Plan
+from migrator.plan.moves import Move
+from migrator.plan.notices import Notices
+from migrator.plan.subjects import MARKER, Subject, find_subjects, markers
+from migrator.project.tree import Project
+from migrator.semantics.results import Verdict
+
+if TYPE_CHECKING:
+    from migrator.plan.evidence import Evidence
+
+PARSE_ALL_BELOW = 200_000
+"""In a project of fewer bytes, syntax errors are reported even in files that cannot matter."""
+
+
+@dataclass
+class Attempt:
+    draft: Draft
+    findings: list[Finding] = field(default_factory=list)
+    moves: dict[Symbol, Move] = field(default_factory=dict)
+    files: dict[str, bytes | None] = field(default_factory=dict)
+    verdicts: dict[Symbol, Verdict] = field(default_factory=dict)
+    """Each conversion against its final text."""
+    unwidened: dict[tuple[str, int], str] = field(default_factory=dict)
+
+
+def make_plan(project: Project, *, exhaustive: bool = False) -> Plan:
+    """`exhaustive` turns off every shortcut, for the tests that compare the two."""
+    modules = Modules(project.sources, project.links, project.root.name)
+    index, notices = Index(modules), Notices(project)
+    everything = list(modules.all.values())
+    candidates = (
+        everything
+        if exhaustive
+        else [
+            *candidate_modules(modules),
+            *(m for m in everything if b"# migrate-dtypes: v" in m.source),
+        ]
+    )
+    subjects = find_subjects(index, list(dict.fromkeys(candidates)), notices)
+    _select(index, subjects, notices)
+    structs = [each.symbol for each in subjects if each.is_struct and each.moves]
+    reach = spread(index, structs, set())
+    traps = hazards.check(index, notices, exhaustive=exhaustive)
+    while True:
+        moving = [each for each in subjects if each.moves]
+        attempt = _attempt(Draft(index, notices), moving, reach, traps, exhaustive)
+        if all(each.moves for each in moving):
+            break
+    small = sum(map(len, project.sources.values())) < PARSE_ALL_BELOW
+    _report_syntax(
+        everything if small else [*candidates, *(module for module, _ in reach.unreadable)], notices
+    )
+    notices.findings += attempt.findings
+    changes = [
+        Change(path, project.sources.get(path), after)
+        for path, after in attempt.files.items()
+        if after != project.sources.get(path)
+    ]
+    targets = tuple(
+        accounts.account(index, each, attempt.moves.get(each.symbol), attempt.verdicts, notices)
+        for each in subjects
+    )
+    removed = accounts.removed_names(attempt.moves, changes)
+    changes += _follow_deletions(project, changes, attempt.moves, notices)
+    notices.report_unused(
+        modules, partial=bool(project.config.only) or any(each.blocks for each in subjects)
+    )
+
+    def evidence() -> "Evidence":
+        from migrator.plan.evidence import gather
+
+        return gather(index, subjects, reach, attempt.moves, changes, attempt.unwidened)
+
+    return Plan(
+        project.root,
+        project.mojo.version,
+        targets,
+        tuple(sorted(set(notices.findings))),
+        tuple(sorted(changes, key=lambda each: each.path)),
+        removed,
+        project,
+        evidence,
+    )
+
+
+def _select(index: Index, subjects: list[Subject], notices: Notices) -> None:
+    project = notices.project
+    config = project.config
+    known = {name for each in subjects for name in (each.name, each.symbol.qualified)}
+    if config.native or config.only:
+        marked = [module for module in index.modules.all.values() if MARKER.search(module.source)]
+        known |= {settings["target"] for module in marked for _, _, settings in markers(module)}
+    for setting, names in (("native", config.native), ("only", config.only)):
+        for name in names:
+            # A function that an earlier run replaced is no target any more, but naming it is no mistake.
+            if (
+                name not in known
+                and (setting, name) != ("native", "all")
+                and not _is_declared(index, name)
+            ):
+                listed = ", ".join(sorted({each.name for each in subjects})) or "none"
+                raise MigrationError(
+                    f"{setting}: no target is named {name!r}; the targets are: {listed}"
+                )
+    for subject in subjects:
+        symbol, names = subject.symbol, {subject.name, subject.symbol.qualified}
+        subject.native = not names.isdisjoint(config.native) or "all" in config.native
+        if notices.suppressed(
+            symbol.module, symbol.identifier, "legacy-dtype", "kept-target", "blocked-target"
+        ):
+            subject.skipped = accounts.SUPPRESSED
+        elif config.only and names.isdisjoint(config.only):
+            subject.skipped = "not selected by --only"
+        elif not project.mojo.has("native-dtypes"):
+            why = f"Mojo {project.mojo.version} is too old for the native dtypes; move to 0.25.7 or later first"
+            subject.blocks.append(
+                notices.finding("blocked-target", symbol.module, symbol.identifier, why)
+            )
+        else:
+            from migrator.plan.rewrites import choose_rewrites
+
+            choose_rewrites(index, subject, notices)
+
+
+def _is_declared(index: Index, name: str) -> bool:
+    modules = index.modules.mentioning({name.rpartition(".")[2].encode(errors="replace")})
+    return any(
+        each.kind == "function" and name in (each.name, each.qualified)
+        for module in modules
+        for each in index.declarations(module)
+    )
+
+
+def _attempt(
+    draft: Draft, subjects: list[Subject], reach: Spread, traps: hazards.Fixes, exhaustive: bool
+) -> Attempt:
+    attempt = Attempt(draft)
+    traps.apply(draft)
+    if not subjects:
+        attempt.files = settle(draft) if draft.edits else {}
+        return attempt
+
+    from migrator.plan import functions, recheck
+    from migrator.plan.structs import Moving
+
+    skipped = []
+    if any(each.native for each in subjects):
+        from migrator.plan import suites
+
+        skipped = suites.follow_native(draft, subjects, reach, attempt.findings, attempt.unwidened)
+    for subject in subjects:
+        if not subject.is_struct:
+            functions.replace_bodies(draft, subject)
+            skipped += [(function.module, function.node) for function in subject.rewrites]
+    if structs := [each for each in subjects if each.is_struct]:
+        moving = Moving(draft, reach, exhaustive)
+        moving.run(structs, skipped)
+        attempt.moves = moving.moves
+        attempt.findings += moving.warnings
+    if all(each.moves for each in subjects):
+        attempt.files = settle(draft)
+        attempt.verdicts = recheck.check_result(draft, attempt.files, subjects, attempt.moves)
+    return attempt
+
+
+def _report_syntax(modules: list[Module], notices: Notices) -> None:
+    for module in modules:
+        if module.problem:
+            notices.add(
+                "syntax-error",
+                module,
+                module.problem[0],
+                f"this file was not analysed: {module.problem[1]}",
+            )
+
+
+def _follow_deletions(
+    project: Project, changes: list[Change], moves: dict[Symbol, Move], notices: Notices
+) -> list[Change]:
+    """Edit the CI files and tasks that name a deleted file, and point at docs that went stale."""
+    from migrator.plan import cuda, references
+
+    notices.add_outside_mojo(references.missing_files(project.paths, project.read))
+    notices.add_outside_mojo(cuda.packed_fp4_findings(project.paths, project.read))
+    deleted, created = (
+        [each.path for each in changes if each.action == action] for action in ("delete", "create")
+    )
+    edits: list[Change] = []
+    if deleted:
+        edits, findings = references.update_references(
+            project.paths, project.read, deleted, created, project.editable
+        )
+        notices.add_outside_mojo(findings)
+    if moves:
+        after = {each.path: each.after for each in changes}
+        paths = [path for path in project.paths if path not in deleted]
+        modules = [path.rpartition(".")[0].replace("/", ".") for path in deleted]
+        names = [struct.name for struct in moves]
+        notices.add_outside_mojo(
+            references.stale_docs(
+                paths, lambda path: after.get(path) or project.read(path), names, modules
+            )
+        )
+    return edits

@@ -1,0 +1,172 @@
+"""Choose what a conversion becomes: the cast, a generated helper, or its own body."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from migrator.index.infer import Index
+from migrator.index.modules import Modules
+from migrator.index.types import spell_scalar
+from migrator.plan import codegen
+from migrator.plan.codegen import Ends
+from migrator.plan.notices import Notices
+from migrator.plan.subjects import Subject
+from migrator.project.config import Config
+from migrator.semantics import standard
+from migrator.semantics.conversion import Behaviour, Conversion
+from migrator.semantics.fit import Shape, fit_decoder, fit_encoder
+from migrator.semantics.formats import FORMATS
+from migrator.semantics.interval import Interval
+from migrator.semantics.ir import Undecidable
+from migrator.semantics.lower import lower_function
+from migrator.semantics.results import Verdict
+from migrator.semantics.steps import Steps
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    conversion: Conversion
+    shape: Shape | None
+    """None for the compiler's cast."""
+    verdict: Verdict
+    """The original against the new text."""
+    scale: str = ""
+    behaviour: Behaviour | None = None
+
+    @property
+    def kind(self) -> Literal["native", "generated"]:
+        return "generated" if self.shape else "native"
+
+    def body(self, ends: Ends) -> list[str]:
+        form, encodes = self.conversion.form, self.conversion.encodes
+        ends = replace(ends, scale=self.scale)
+        if self.shape is None:
+            return codegen.cast_body(form, encodes, ends)
+        return (codegen.encoder_body if encodes else codegen.decoder_body)(self.shape, form, ends)
+
+
+def ends_of(subject: Subject, conversion: Conversion) -> Ends:
+    """A struct's conversions move to the native type; a function's keep their signature."""
+    code, form = conversion.code, subject.form
+    inputs = code.function.inputs
+    argument = inputs[0].name if conversion.encodes or not code.function.takes_self else "value"
+    held = (form.carrier or form.dtype) if subject.is_struct else code.code.dtype
+    builtin = (
+        "" if subject.is_struct or not code.code.builtin else "UInt" if held[0] == "u" else "Int"
+    )
+    result = "float32" if conversion.encodes else code.gives.dtype
+    return Ends(argument, held, result, f"DType.{form.dtype}", builtin)
+
+
+def choose_rewrites(index: Index, subject: Subject, notices: Notices) -> None:
+    for conversion in subject.mains:
+        if subject.native:
+            chosen = _standard(index, subject, conversion, notices.project.config)
+        else:
+            chosen = _equivalent(subject, conversion)
+        if isinstance(chosen, str):
+            function = conversion.code.function
+            subject.blocks.append(
+                notices.finding("blocked-target", function.module, function.identifier, chosen)
+            )
+        elif chosen and not (
+            subject.marked and chosen.verdict.equivalent and (chosen.shape or conversion.is_cast)
+        ):
+            subject.rewrites[conversion.code.function] = chosen
+
+
+def _equivalent(subject: Subject, old: Conversion) -> Rewrite | None:
+    if isinstance(old.behaviour, Undecidable) or old.code.assumed:
+        return None
+    shapes: list[Shape | None] = (
+        [None] if old.may_become_cast and old.against_native.equivalent else []
+    )
+    if subject.is_struct and (shape := _fit(old, old.behaviour)):
+        shapes.append(shape)
+    for shape in shapes:
+        new = _emitted(subject, Rewrite(old, shape, Verdict("unknown")))
+        if new and (verdict := old.against(new)).equivalent:
+            return Rewrite(old, shape, verdict, behaviour=old.behaviour)
+    return None
+
+
+def _fit(old: Conversion, behaviour: Behaviour) -> Shape | None:
+    return (
+        fit_encoder(behaviour, old.form)
+        if isinstance(behaviour, Steps)
+        else fit_decoder(behaviour, old.form)
+    )
+
+
+def _emitted(subject: Subject, rewrite: Rewrite) -> Conversion | None:
+    """What a rewrite's text computes, read back like any other Mojo."""
+    old = rewrite.conversion
+    ends = replace(ends_of(subject, old), argument="x")
+    code = ends.builtin or (
+        f"Scalar[{ends.format_name}]"
+        if ends.code_dtype in FORMATS
+        else spell_scalar(ends.code_dtype)
+    )
+    takes, gives = ("Float32", code) if old.encodes else (code, spell_scalar(ends.float_dtype))
+    source = codegen.function(
+        "def", "new", [f"x: {takes}"], gives, ["New."], replace(rewrite, scale="").body(ends)
+    )
+    index = Index(Modules({"generated": source.encode()}, {}, ""))
+    try:
+        lowered = lower_function(index, index.top(index.modules.all["generated"])["new"][0])
+    except Undecidable:
+        return None
+    return Conversion(lowered, old.form, old.mojo, old.reachable)
+
+
+def _standard(
+    index: Index, subject: Subject, old: Conversion, config: Config
+) -> Rewrite | str | None:
+    """The standard behaviour, or why it cannot be had."""
+    form, scale = old.form, ""
+    if old.code.assumed:
+        scale = old.code.assumed[0].partition("=")[0]
+        function = old.code.function
+        is_float = (
+            function.inputs
+            and index.annotated(function.module, function.inputs[-1].annotation).dtype == "float32"
+        )
+        if (
+            len(old.code.assumed) > 1
+            or not is_float
+            or not old.scales(lower_function(index, function, scale=2))
+        ):
+            return f"{old.name} takes {', '.join(old.code.assumed)}, and --native can carry over only a scale"
+    if not form.carrier and not form.is_scale:
+        cast = standard.cast_table(form, old.mojo) if old.encodes else standard.decoded(form)
+        return Rewrite(old, None, old.against_native, scale, cast)
+    if old.code.takes.vector:
+        return f"{form.dtype} has no usable cast, and the generated helper does not work on vectors"
+    wanted = _wanted(old, config)
+    if wanted is None:
+        return f"--native keeps what {old.name} does at the edges, and that is unknown: {old.behaviour}"
+    shape = _fit(old, wanted)
+    new = _emitted(subject, Rewrite(old, shape, Verdict("unknown"))) if shape else None
+    if new is None or not new.against_behaviour(wanted).equivalent:
+        return f"no helper template can keep what {old.name} does at the edges"
+    verdict = (
+        old.against_behaviour(wanted, reachable_only=True)
+        if old.against_native.verdict != "unknown"
+        else old.against_native
+    )
+    if verdict.equivalent and not subject.is_struct:
+        return None
+    return Rewrite(old, shape, verdict, scale, wanted)
+
+
+def _wanted(old: Conversion, config: Config) -> Behaviour | None:
+    form, known = old.form, old.behaviour
+    if not old.encodes and not (form.is_scale and config.e8m0_edges == "keep"):
+        known = standard.decoded(form)
+    if isinstance(known, Interval):
+        known = known.each(lambda side: side[: 1 << form.bits])
+        return standard.scale_values(form, known, config.e8m0_edges) if form.is_scale else known
+    if not isinstance(known, Steps):
+        return None
+    if form.is_scale:
+        return standard.rerounded_scale(form, known, config.e8m0_rounding, config.e8m0_edges)
+    return standard.keeping_nans(standard.cast_table(form, old.mojo), known)

@@ -1,0 +1,138 @@
+"""Spell an import as the importing file would, and edit import statements in place."""
+
+import posixpath
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from migrator.index.modules import Module, Modules
+from migrator.syntax.edits import Edit, indentation, insert, line_start
+from migrator.syntax.nodes import field_text, parts, text
+
+
+def import_statements(module: Module) -> Iterator[Node]:
+    at = module.source.find(b"import")
+    while at >= 0:
+        keyword = module.root.descendant_for_byte_range(at, at + 6)
+        if keyword is not None and keyword.type == "import" and keyword.parent is not None:
+            yield keyword.parent
+        at = module.source.find(b"import", at + 6)
+
+
+def imported_names(statement: Node) -> list[Node]:
+    return [each for each in parts(statement) if each.type == "imported_name"]
+
+
+def sources(statement: Node) -> list[str]:
+    """The module paths that a statement names."""
+    if statement.type == "import_from_statement":
+        return [field_text(statement, "module")]
+    return [field_text(each, "name") for each in imported_names(statement)]
+
+
+def _roots(modules: Modules, module: Module, location: str) -> Iterator[str]:
+    """The search roots from which a file imports things of the same top package as a location."""
+    for statement in import_statements(module):
+        for dotted in sources(statement):
+            for tier in modules.locate(module, dotted) if dotted[0] != "." else ():
+                relative = dotted.replace(".", "/")
+                if not ("/" + tier[0]).endswith("/" + relative):
+                    continue
+                root = tier[0][: -len(relative)]
+                if location.startswith(f"{root}{relative.partition('/')[0]}/") or posixpath.dirname(
+                    location
+                ) == root.rstrip("/"):
+                    yield root
+
+
+def module_path(modules: Modules, importer: Module, location: str, witnesses: list[Module]) -> str:
+    """`importer` is the file as it was. Witnesses are other files that import from the same place."""
+    top = posixpath.dirname(location)
+    in_package = modules.is_package(top)
+    while top and modules.is_package(top) and modules.is_package(posixpath.dirname(top)):
+        top = posixpath.dirname(top)
+    root = next(_roots(modules, importer, location), None)
+    is_script = b"main" in importer.words
+    is_inside = in_package and (not top or importer.path.startswith(top + "/"))
+    uses_relative = any(
+        each[0] == "." for statement in import_statements(importer) for each in sources(statement)
+    )
+    if root is None and (
+        (is_inside and not is_script) or uses_relative and (is_inside or not in_package)
+    ):
+        steps = posixpath.relpath("/" + location, "/" + importer.folder).split("/")
+        return "." * (steps.count("..") + 1) + ".".join(
+            each for each in steps if each not in ("..", ".")
+        )
+    if root is None and is_script and importer.folder == posixpath.dirname(location):
+        root = importer.folder + "/" * bool(importer.folder)
+    if root is None:
+        root = next(
+            (each for witness in witnesses for each in _roots(modules, witness, location)), None
+        )
+    if root is None and in_package and not top:
+        return f"{modules.name}.{location}".replace("/", ".")
+    if root is None:
+        above = posixpath.dirname(top) if in_package else top
+        root = above + "/" * bool(above)
+    return location[len(root) :].replace("/", ".")
+
+
+def statement_text(source: str, names: list[str], margin: str) -> str:
+    """An import statement as `mojo format` lays it out, with its line end."""
+    if not source:
+        return "".join(f"{margin}import {name}\n" for name in names)
+    single = f"{margin}from {source} import {', '.join(names)}"
+    if len(single) <= 80 or names == ["*"]:
+        return single + "\n"
+    return "".join(
+        [
+            f"{margin}from {source} import (\n",
+            *(f"{margin}    {name},\n" for name in names),
+            f"{margin})\n",
+        ]
+    )
+
+
+def drop_names(source: bytes, statement: Node, doomed: list[Node]) -> list[Edit]:
+    """Take some names, but not all, out of an import."""
+    names = imported_names(statement)
+    last_kept = [each for each in names if each not in doomed][-1]
+    edits = []
+    for name in doomed:
+        start = line_start(source, name.start_byte)
+        rest = source[name.end_byte :].partition(b"\n")[0]
+        if not source[start : name.start_byte].strip() and rest.strip().removeprefix(b",").strip()[
+            :1
+        ] in (b"", b"#"):
+            edits.append(Edit(start, name.end_byte + len(rest) + 1))
+        elif name.start_byte < last_kept.start_byte:
+            comma = name.next_sibling or name
+            edits.append(
+                Edit(
+                    name.start_byte,
+                    comma.end_byte + (source[comma.end_byte : comma.end_byte + 1] == b" "),
+                )
+            )
+        else:
+            comma = name.prev_sibling or name
+            joined = comma.type == "," and comma.end_point[0] == name.start_point[0]
+            after = name.next_sibling
+            end = after.end_byte if not joined and after and after.type == "," else name.end_byte
+            edits.append(Edit(comma.start_byte if joined else name.start_byte, end))
+    return edits
+
+
+def add_names(source: bytes, statement: Node, names: list[str]) -> Edit | None:
+    """Extend an import, where its layout has an obvious place."""
+    listed = imported_names(statement)
+    if not listed:
+        return None
+    last = listed[-1]
+    if statement.start_point[0] == statement.end_point[0]:
+        added = "".join(f", {name}" for name in names)
+        return insert(last.end_byte, added) if statement.end_point[1] + len(added) <= 80 else None
+    closing = line_start(source, statement.end_byte)
+    if text(last.next_sibling) != "," or source[closing : statement.end_byte].strip() != b")":
+        return None
+    return insert(closing, "".join(f"{indentation(source, last)}{name},\n" for name in names))

@@ -1,0 +1,277 @@
+"""Find the targets: structs and functions that implement a low-precision format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from migrator.findings import Finding
+from migrator.index.infer import Index
+from migrator.index.modules import Module
+from migrator.index.symbols import Symbol
+from migrator.plan.notices import Notices
+from migrator.semantics import ir
+from migrator.semantics.formats import FORMATS, Format
+from migrator.semantics.ir import Undecidable
+from migrator.semantics.lower import Lowered, lower_function
+from migrator.syntax.nodes import words
+
+if TYPE_CHECKING:
+    from migrator.plan.rewrites import Rewrite
+    from migrator.semantics.conversion import Conversion
+    from migrator.semantics.interval import Array
+
+MARKER_VERSION = 1
+MARKER = re.compile(rb"(?m)^# migrate-dtypes: v(\d+) target=([^\r\n]*)")
+INLINE = "native"
+"""In a marker: the conversion is a cast at each use, with no helper."""
+
+
+@dataclass(eq=False)
+class Subject:
+    """A target while it is being planned."""
+
+    name: str
+    symbol: Symbol
+    form: Format
+    conversions: list["Conversion"]
+    marked: bool = False
+    """An earlier run migrated it; its conversions are now helper functions."""
+    native: bool = False
+    skipped: str | None = None
+    """Why it is left alone on purpose."""
+    blocks: list[Finding] = field(default_factory=list)
+    rewrites: dict[Symbol, "Rewrite"] = field(default_factory=dict)
+
+    @property
+    def is_struct(self) -> bool:
+        return self.symbol.kind == "struct"
+
+    @property
+    def moves(self) -> bool:
+        return not self.skipped and not self.blocks and (self.is_struct or bool(self.rewrites))
+
+    def main(self, *, encodes: bool) -> "Conversion | None":
+        """The encoder or decoder that is nearest the standard."""
+
+        def distance(each: "Conversion") -> tuple[object, ...]:
+            verdict = each.against_native
+            wide = each.code.gives.dtype == "float64"
+            return verdict.verdict == "unknown", verdict.differing, wide, bool(each.code.assumed)
+
+        return min(
+            (each for each in self.conversions if each.encodes == encodes),
+            key=distance,
+            default=None,
+        )
+
+    @property
+    def mains(self) -> list["Conversion"]:
+        return [each for each in (self.main(encodes=True), self.main(encodes=False)) if each]
+
+
+def find_subjects(index: Index, modules: list[Module], notices: Notices) -> list[Subject]:
+    subjects: list[Subject] = []
+    functions: list[Symbol] = []
+    for module in modules:
+        if module.problem or notices.project.off_limits(module.path):
+            continue
+        generated = next(
+            (each.start() for each in MARKER.finditer(module.source)), len(module.source)
+        )
+        subjects += _marked(index, module, notices)
+        for symbol in index.declarations(module):
+            if symbol.kind == "struct" and (subject := _struct(index, symbol, notices)):
+                subjects.append(subject)
+            elif (
+                symbol.kind == "function"
+                and not symbol.takes_self
+                and symbol.node.start_byte < generated
+            ):
+                functions.append(symbol)
+    taken = {subject.symbol for subject in subjects}
+    for function in functions:
+        if function.owner not in taken and (subject := _function(index, function, taken, notices)):
+            subjects.append(subject)
+    return sorted(subjects, key=lambda each: (each.symbol.module.path, each.symbol.node.start_byte))
+
+
+def _lowered(index: Index, functions: list[Symbol]) -> Iterator[Lowered]:
+    for function in functions:
+        try:
+            yield lower_function(index, function)
+        except Undecidable:
+            continue
+
+
+def _is_number(index: Index, function: Symbol, floats: tuple[str, ...]) -> bool:
+    """A quick look at the signature: one end must be a float."""
+    first = (
+        index.annotated(function.module, function.inputs[0].annotation) if function.inputs else None
+    )
+    return index.result_of(function).dtype in floats or (
+        first is not None and first.dtype == "float32"
+    )
+
+
+def _struct(index: Index, struct: Symbol, notices: Notices) -> Subject | None:
+    fields = index.fields(struct)
+    held = index.type_of_entity(fields[0]) if len(fields) == 1 else None
+    if held is None or not (
+        held.name in ("Int", "UInt") or (held.name == "Scalar" and ir.is_integer(held.dtype))
+    ):
+        return None
+    methods = [
+        each
+        for members in index.members(struct).values()
+        for each in members
+        if each.kind == "function"
+    ]
+    shaped = _lowered(index, [each for each in methods if _is_number(index, each, ir.FLOATS)])
+    codes = [each for each in shaped if each.direction and each.code.struct is struct]
+    decoders = [each for each in codes if each.direction == "decode"]
+    if not decoders and struct.name not in notices.project.config.dtypes:
+        return None
+
+    from migrator.semantics import recognise
+    from migrator.semantics.conversion import Conversion
+
+    mojo = notices.project.mojo
+    possible = _constructible(index, struct, ir.width(held.dtype or "int64"), notices)
+    named = FORMATS.get(notices.project.config.dtypes.get(struct.name, ""))
+    form = named or next(
+        filter(None, (recognise.nearest(each, mojo, possible) for each in decoders)), None
+    )
+    if form is None:
+        why = recognise.obstacle(decoders[0], mojo)
+        if why and ir.width(decoders[0].takes.dtype) <= 16:
+            message = f"cannot tell whether {struct.name} is a float format: {why}. If it is, name its dtype under `dtypes`"
+            notices.add("unknown-format", struct.module, struct.identifier, message)
+        return None
+    reachable = recognise.reachable(form, possible)
+    conversions = [
+        Conversion(each, form, mojo, reachable)
+        for each in codes
+        if named
+        or recognise.agreement(each, form, mojo, possible) >= recognise.ENOUGH
+        or recognise.obstacle(each, mojo)
+        or (each.direction == "encode" and sum(other.direction == "encode" for other in codes) == 1)
+    ]
+    return Subject(struct.name, struct, form, conversions)
+
+
+def _constructible(index: Index, struct: Symbol, bits: int, notices: Notices) -> "Array":
+    from migrator.semantics import recognise
+
+    constructors = [each for each in index.members(struct).get("__init__", []) if each.inputs]
+    raw = [
+        each
+        for each in constructors
+        if index.annotated(struct.module, each.inputs[0].annotation).dtype not in ir.FLOATS
+    ]
+    lowered = [
+        each
+        for each in _lowered(index, raw)
+        if not each.assumed and ir.is_integer(each.takes.dtype)
+    ]
+    certain = len(lowered) == len(raw) and not {"fieldwise_init", "value"}.intersection(
+        struct.decorators
+    )
+    return recognise.constructible(lowered if certain else [], bits, notices.project.mojo)
+
+
+def _function(
+    index: Index, function: Symbol, structs: set[Symbol], notices: Notices
+) -> Subject | None:
+    if (
+        not function.inputs
+        or not _is_number(index, function, ir.FLOATS)
+        or (function.owner and function.owner.kind == "trait")
+    ):
+        return None
+    code = next(_lowered(index, [function]), None)
+    if code is None or code.direction is None or code.code.struct:
+        return None
+    named = FORMATS.get(notices.project.config.dtypes.get(function.name, ""))
+    if not named and not _handles_bits(code):
+        return None
+    if not words(function.body.text or b"").isdisjoint(each.name.encode() for each in structs):
+        return None  # It only wraps a struct, which is the target.
+
+    from migrator.semantics import recognise
+    from migrator.semantics.conversion import Conversion
+
+    mojo = notices.project.mojo
+    form = named or recognise.nearest(code, mojo)
+    if form is None:
+        return None
+    conversion = Conversion(code, form, mojo, recognise.reachable(form))
+    return None if conversion.is_cast else Subject(function.name, function, form, [conversion])
+
+
+def _handles_bits(code: Lowered) -> bool:
+    """Plain arithmetic cannot make a float format; this spares most projects the import of numpy."""
+    telling = {
+        "bitcast",
+        "lookup",
+        "pow2",
+        "lshift",
+        "rshift",
+        "and",
+        "mod",
+        "floordiv",
+        "encode",
+        "decode",
+    }
+    nodes = list(ir.nodes(code.program.result))
+    branches = sum(
+        isinstance(node, ir.If) or (isinstance(node, ir.Op) and node.name in ("if", "select"))
+        for node in nodes
+    )
+    return branches >= 5 or any(
+        isinstance(node, ir.While) or (isinstance(node, ir.Op) and node.name in telling)
+        for node in nodes
+    )
+
+
+def markers(module: Module) -> Iterator[tuple[int, int, dict[str, str]]]:
+    """Each marker's offset, version and settings."""
+    for match in MARKER.finditer(module.source):
+        settings = dict(
+            each.partition("=")[::2]
+            for each in f"target={match[2].decode(errors='replace')}".split()
+        )
+        yield match.start(), int(match[1][:6]), settings
+
+
+def marked_conversions(
+    index: Index, module: Module, settings: dict[str, str], notices: Notices
+) -> list["Conversion"]:
+    from migrator.semantics import recognise
+    from migrator.semantics.conversion import Conversion
+
+    form = FORMATS[settings["dtype"]]
+    helpers = [
+        index.top(module).get(settings.get(key, ""), [None])[0] for key in ("encode", "decode")
+    ]
+    codes = _lowered(index, [each for each in helpers if each and each.kind == "function"])
+    limit = settings.get("codes", "")
+    reachable = recognise.reachable(form)[: int(limit) if limit.isdecimal() else None]
+    return [
+        Conversion(each, form, notices.project.mojo, reachable) for each in codes if each.direction
+    ]
+
+
+def _marked(index: Index, module: Module, notices: Notices) -> Iterator[Subject]:
+    wanted = notices.project.config.native
+    for offset, version, settings in markers(module):
+        name = settings["target"]
+        if version > MARKER_VERSION or settings.get("dtype") not in FORMATS:
+            message = f"this marker (v{version}) is damaged or from a newer migrate-dtypes; {name} is left alone"
+            notices.add("unknown-format", module, offset, message)
+        elif (name in wanted or "all" in wanted) and (
+            conversions := marked_conversions(index, module, settings, notices)
+        ):
+            yield Subject(
+                name, conversions[0].code.function, conversions[0].form, conversions, marked=True
+            )

@@ -1,0 +1,334 @@
+"""Lower Mojo expressions, inlining the project's own functions."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from migrator.index.infer import Index
+from migrator.index.modules import Module
+from migrator.index.scopes import standard_name
+from migrator.index.symbols import Entity, External, Formal, Symbol, bind
+from migrator.semantics import builtins, operators
+from migrator.semantics import values as v
+from migrator.semantics.builtins import Given
+from migrator.semantics.ir import Assign, Block, Call, Place, Var
+from migrator.semantics.values import Kind, Named, Thing, Unsupported, Value
+from migrator.syntax.nodes import arguments, child, field_text, line, parts, text
+
+MAX_CALL_DEPTH = 12
+MAX_LOWERED_NODES = 50_000
+
+
+@dataclass
+class Frame:
+    """One activation of a function."""
+
+    module: Module
+    names: dict[Node, Thing] = field(default_factory=dict)
+    """What each declared identifier holds."""
+    result: Kind | None = None
+    named_result: Value | None = None
+    depth: int = 0
+
+    def place(self, node: Node) -> Place:
+        return Place(self.module.path, line(node))
+
+
+class Expressions(ABC):
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._slots = 0
+        self._budget = MAX_LOWERED_NODES
+
+    @abstractmethod
+    def body(self, frame: Frame, function: Symbol) -> Block: ...
+
+    def variable(self, kind: Kind) -> tuple[int, Value]:
+        self._slots += 1
+        return self._slots, Value(Var(kind.dtype, self._slots), kind)
+
+    def kind(self, frame: Frame, annotation: Node | None) -> Kind:
+        found = annotation and self.lower(frame, annotation)
+        if not isinstance(found, Kind):
+            raise Unsupported(f"the type `{text(annotation)}`")
+        return found
+
+    def struct_kind(self, struct: Symbol) -> Kind:
+        fields = self.index.fields(struct)
+        annotation = fields[0].node.child_by_field_name("type") if len(fields) == 1 else None
+        if annotation is None or self.index.annotated(struct.module, annotation).struct:
+            return Kind("namespace", struct=struct)
+        try:
+            return self.kind(Frame(struct.module), annotation)._replace(struct=struct)
+        except Unsupported:
+            return Kind("namespace", struct=struct)
+
+    def coerce(self, frame: Frame, thing: Thing, kind: Kind, node: Node) -> Value:
+        if kind.struct and not (isinstance(thing, Value) and thing.kind.struct is kind.struct):
+            constructors = self.index.members(kind.struct).get("__init__", [])
+            implicit = [each for each in constructors if "implicit" in each.decorators]
+            return self._overloaded(frame, implicit, Named("__init__"), [("", thing)], node)
+        return v.coerce(thing, kind, frame.place(node))
+
+    def condition(self, frame: Frame, node: Node) -> Value:
+        place = frame.place(node)
+        if node.type == "parenthesized_expression":
+            return self.condition(frame, parts(node)[0])
+        if node.type == "not_operator":
+            return v.operate("not", v.BOOL, place, self.condition(frame, child(node, "operand")))
+        if node.type != "boolean_operator":
+            return v.convert(self.lower(frame, node), v.BOOL, place)
+        left, right = (self.condition(frame, child(node, side)) for side in ("left", "right"))
+        sides = (
+            (right, v.truth(False))
+            if field_text(node, "operator") == "and"
+            else (v.truth(True), right)
+        )
+        return v.operate("if", v.BOOL, place, left, *sides)
+
+    def lower(self, frame: Frame, node: Node) -> Thing:
+        self._budget -= 1
+        if self._budget < 0:
+            raise Unsupported(f"code of more than {MAX_LOWERED_NODES:,} terms")
+        kind, place = node.type, frame.place(node)
+        if kind in ("integer", "float"):
+            return operators.number(text(node), kind == "float")
+        if kind in ("true", "false"):
+            return v.truth(kind == "true")
+        if kind in ("parenthesized_expression", "transfer", "comptime_expression"):
+            return self.lower(frame, parts(node)[0])
+        if kind == "identifier":
+            return self._entity(frame, self.index.entity_of(frame.module, node), node)
+        if kind == "attribute":
+            return self._attribute(frame, node)
+        if kind == "subscript":
+            return builtins.subscript(
+                self.lower(frame, child(node, "value")), self._given(frame, node), place
+            )
+        if kind == "call":
+            return self._call(frame, node)
+        if kind == "list":
+            return builtins.table([self.lower(frame, each) for each in parts(node)], None, place)
+        if kind == "conditional_expression":
+            then, otherwise = (
+                self.lower(frame, child(node, side)) for side in ("then", "otherwise")
+            )
+            return operators.choose(
+                self.condition(frame, child(node, "condition")), then, otherwise, place
+            )
+        if kind in ("not_operator", "boolean_operator"):
+            # `a or b` on numbers gives one of the numbers, not a Bool.
+            sides = [self.lower(frame, each) for each in parts(node) if kind == "boolean_operator"]
+            if all(isinstance(each, Value) and each.kind == v.BOOL for each in sides):
+                return self.condition(frame, node)
+        if kind in ("unary_operator", "binary_operator", "comparison"):
+            return self._operator(frame, node)
+        raise Unsupported(f"this {kind.replace('_', ' ')}")
+
+    def _operator(self, frame: Frame, node: Node) -> Thing:
+        symbol, place = " ".join(field_text(node, "operator").split()), frame.place(node)
+        if node.type == "unary_operator":
+            return operators.unary(symbol, self.lower(frame, child(node, "operand")), place)
+        first = child(node, "left")
+        chained = node.type == first.type == "comparison"
+        left = self.lower(frame, child(first, "right") if chained else first)
+        right = self.lower(frame, child(node, "right"))
+        if node.type == "binary_operator":
+            return operators.binary(symbol, left, right, place)
+        link = operators.compare(symbol, left, right, place)
+        if link.kind.vector:
+            raise Unsupported("a comparison of whole vectors")
+        return (
+            v.operate("if", v.BOOL, place, self.condition(frame, first), link, v.truth(False))
+            if chained
+            else link
+        )
+
+    def _entity(self, frame: Frame, entity: Entity | None, node: Node) -> Thing:
+        if isinstance(entity, External) and standard_name(entity):
+            return builtins.name(entity.name)
+        if isinstance(entity, Symbol):
+            if entity.module.problem:
+                raise Unsupported(f"`{entity.name}`, from a file that does not parse")
+            if entity.identifier in frame.names:
+                return frame.names[entity.identifier]
+            if entity.kind == "struct":
+                return self.struct_kind(entity)
+            if entity.kind == "function":
+                return Named(entity)
+            if entity.kind == "constant" and frame.depth < MAX_CALL_DEPTH:
+                return self.constant(Frame(entity.module, depth=frame.depth + 1), entity.node)
+        raise Unsupported(f"the name `{text(node)}`")
+
+    def constant(self, frame: Frame, declaration: Node) -> Thing:
+        """The value of a declaration, in its annotated type."""
+        value, annotation = map(declaration.child_by_field_name, ("right", "type"))
+        if value is None or child(declaration, "left").type != "identifier":
+            raise Unsupported("this declaration")
+        thing = self.lower(frame, value)
+        return self._as(frame, thing, self.lower(frame, annotation), value) if annotation else thing
+
+    def _as(self, frame: Frame, thing: Thing, wanted: Thing, node: Node) -> Thing:
+        if isinstance(thing, v.Table) and isinstance(wanted, v.TableType | Kind):
+            element = wanted.element if isinstance(wanted, v.TableType) else Kind(wanted.dtype)
+            return builtins.table(list(thing.items), element, frame.place(node))
+        if isinstance(thing, v.Lanes) or (isinstance(thing, v.DType) and wanted == Named("DType")):
+            return thing
+        if isinstance(wanted, Kind):
+            return self.coerce(frame, thing, wanted, node)
+        raise Unsupported("an argument of this type")
+
+    def _attribute(self, frame: Frame, node: Node) -> Thing:
+        member, holder_node = field_text(node, "attribute"), child(node, "object")
+        outer = self.index.type_of(frame.module, holder_node).entity
+        if not isinstance(outer, Symbol | None) and (
+            found := self.index.entity_of(frame.module, node)
+        ):
+            return self._entity(frame, found, node)
+        holder = self.lower(frame, holder_node)
+        kind = holder.kind if isinstance(holder, Value) else holder
+        if (
+            isinstance(kind, Kind)
+            and kind.struct
+            and (members := self.index.members(kind.struct).get(member))
+        ):
+            if members[0].kind == "variable" and isinstance(holder, Value):
+                return Value(holder.expr, kind._replace(struct=None))
+            if members[0].kind == "function":
+                return Named(members[0], holder if isinstance(holder, Value) else None)
+            return self._entity(frame, members[0], node)
+        return builtins.attribute(holder, member, frame.place(node))
+
+    def _given(self, frame: Frame, node: Node) -> Given:
+        return [(keyword, self.lower(frame, value)) for keyword, value in arguments(node)]
+
+    def _call(self, frame: Frame, node: Node) -> Thing:
+        callee = self.lower(frame, child(node, "function"))
+        given, place = self._given(frame, node), frame.place(node)
+        if isinstance(callee, Kind) and callee.struct:
+            constructors = self.index.members(callee.struct).get("__init__", [])
+            if "fieldwise_init" in callee.struct.decorators and len(given) == 1:
+                keyword, thing = given[0]
+                same = isinstance(thing, Value) and thing.kind == callee._replace(struct=None)
+                rivals = any(
+                    bind(each.inputs, arguments(node)) is not None for each in constructors
+                )
+                if keyword in ("", self.index.fields(callee.struct)[0].name) and (
+                    same or not rivals
+                ):
+                    return Value(v.coerce(thing, callee._replace(struct=None), place).expr, callee)
+            return self._overloaded(frame, constructors, Named("__init__"), given, node)
+        if isinstance(callee, Kind | v.TableType):
+            return builtins.construct(callee, given, place)
+        if not isinstance(callee, Named):
+            raise Unsupported("this call")
+        if isinstance(callee.target, Symbol):
+            return self._overloaded(frame, callee.target.overloads, callee, given, node)
+        return builtins.call(callee, given, place)
+
+    def _overloaded(
+        self, frame: Frame, overloads: list[Symbol], callee: Named, given: Given, node: Node
+    ) -> Value:
+        fitting = [each for each in overloads if bind(each.inputs, given) is not None]
+        if len(fitting) > 1:
+            costs = [(self._cost(each, given, frame.place(node)), each) for each in fitting]
+            least = min((cost for cost, _ in costs if cost is not None), default=None)
+            fitting = [each for cost, each in costs if cost == least]
+        if len(fitting) != 1:
+            raise Unsupported("a call whose overload is not certain")
+        return self.inline(fitting[0], callee, given, frame.depth + 1)
+
+    def _cost(self, function: Symbol, given: Given, place: Place) -> int | None:
+        """How many conversions an overload needs; None if it cannot take the arguments."""
+        cost = 0
+        for formal, thing in bind(function.inputs, given) or ():
+            # An overload that cannot be lowered could be the better one, so this may raise.
+            wanted = self.kind(Frame(function.module), formal.annotation)
+            try:
+                v.coerce(thing, wanted, place)
+            except Unsupported:
+                return None
+            cost += v.materialize(thing, place).kind != wanted
+        return cost
+
+    def activate(self, function: Symbol, parameters: Given, given: Given, depth: int) -> Frame:
+        """A frame for a function, with its compile-time parameters bound."""
+        frame = Frame(function.module, depth=depth)
+        inferred = _inferred(function, given)
+        optional = [
+            replace(each, default=each.node)
+            for each in function.parameters
+            if not _infer_only(each)
+        ]
+        explicit = {formal.name: thing for formal, thing in bind(optional, parameters) or ()}
+        if len(explicit) != len(parameters):
+            raise Unsupported(f"these parameters of `{function.name}`")
+        for formal in function.parameters:
+            thing = explicit.get(formal.name, inferred.get(formal.name))
+            frame.names[child(formal.node, "name")] = self._passed(frame, formal, thing)
+        return frame
+
+    def _passed(self, frame: Frame, formal: Formal, thing: Thing | None) -> Thing:
+        if thing is None and formal.default is not None:
+            thing = self.lower(frame, formal.default)
+        if thing is None or formal.annotation is None or formal.variadic:
+            raise Unsupported(f"the argument `{formal.name}`")
+        return self._as(frame, thing, self.lower(frame, formal.annotation), formal.node)
+
+    def inline(self, function: Symbol, callee: Named, given: Given, depth: int) -> Value:
+        if depth > MAX_CALL_DEPTH:
+            raise Unsupported(f"calls nested more than {MAX_CALL_DEPTH} deep")
+        frame = self.activate(function, list(callee.parameters), given, depth)
+        passed = {formal.name: thing for formal, thing in bind(function.inputs, given) or ()}
+        entry = []
+        for formal in function.formals:
+            name = child(formal.node, "name")
+            if formal.convention == "out":
+                owner = function.owner if formal.annotation is None else None
+                frame.result = (
+                    self.struct_kind(owner) if owner else self.kind(frame, formal.annotation)
+                )
+                frame.named_result = frame.names[name] = self.variable(frame.result)[1]
+                continue
+            if formal.writes:
+                raise Unsupported(f"the mutable argument `{formal.name}`")
+            thing = (
+                self._passed(frame, formal, passed.get(formal.name))
+                if formal in function.inputs
+                else callee.receiver
+            )
+            if isinstance(thing, Value):
+                slot, copy = self.variable(thing.kind)
+                entry.append(Assign(slot, thing.expr, declares=True))
+                thing = copy
+            if thing is None:
+                raise Unsupported("a method called without its value")
+            frame.names[name] = thing
+        result = frame.result = frame.result or self.kind(frame, function.result)
+        if result.dtype == "namespace":
+            raise Unsupported("a struct of several fields")
+        return Value(Call(result.dtype, (*entry, *self.body(frame, function))), result)
+
+
+def _infer_only(parameter: Formal) -> bool:
+    following = parameter.node.next_named_sibling
+    while following is not None and text(following) != "//":
+        following = following.next_named_sibling
+    return following is not None
+
+
+def _inferred(function: Symbol, given: Given) -> dict[str, Thing]:
+    """The parameters that `SIMD[dtype, width]` arguments give away."""
+    found: dict[str, Thing] = {}
+    for formal, thing in bind(function.inputs, given) or ():
+        annotation = formal.annotation
+        if annotation and annotation.type == "subscript" and isinstance(thing, Value):
+            names = [text(value) for _, value in arguments(annotation)]
+            found = (
+                dict(
+                    zip(names, (v.DType(thing.kind.dtype), builtins.lanes_of(thing)), strict=False)
+                )
+                | found
+            )
+    return found

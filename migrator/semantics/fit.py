@@ -1,0 +1,150 @@
+"""Describe a conversion as a standard core with a few guards, if it has that shape.
+
+A fit is only a proposal: the text made from it is proven like any other code.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from migrator.semantics import standard
+from migrator.semantics.formats import Format
+from migrator.semantics.interval import Array, Interval
+from migrator.semantics.steps import END, INFINITY, SIGN, Steps, union
+
+MAX_EXCEPTIONS = 2
+QUIET_NAN = 0x7FC00000
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A range of magnitudes with one result for each sign."""
+
+    start: int
+    end: int
+    positive: int
+    negative: int
+
+
+@dataclass(frozen=True)
+class Shape:
+    guards: tuple[Guard, ...]
+    """In ascending order."""
+    signed: bool
+    """Whether the core carries the sign over."""
+    rounding: str = ""
+    nan: Guard | Literal["payload", "core"] = "core"
+    nan_base: int = 0
+    negatives: tuple[int, int] | None = None
+    """The first bit pattern from which all negative numbers take one code, and that code."""
+
+
+def fit_encoder(table: Steps, form: Format) -> Shape | None:
+    negatives = next(
+        (
+            (first, table.code(first))
+            for first in (SIGN, SIGN + 1)
+            if len(table.between(first, SIGN + INFINITY + 1)) == 1
+        ),
+        None,
+    )
+    signed = (
+        form.signed
+        and negatives is None
+        and table.code(SIGN + 0x3F800000) != table.code(0x3F800000)
+    )
+    starts = union(table.starts & ~SIGN, np.array([0, 1, INFINITY, INFINITY + 1]))
+    positive, negative = table.at(starts), table.at(starts + SIGN)
+    if negatives:
+        negative = np.where(
+            (starts + SIGN >= negatives[0]) & (starts <= INFINITY), positive, negative
+        )
+    sign = form.sign_bit * signed
+    numbers = int(np.searchsorted(starts, INFINITY, "right"))
+    ends = np.append(starts[1:], SIGN)
+    # Try first the rounding that agrees at the most points, which is nearly always the one.
+    sample = slice(None, numbers, numbers // 200 | 1)
+    for rounding in sorted(
+        standard.ROUNDINGS,
+        key=lambda each: (
+            -sum(
+                (_core(form, each, side[sample]) == positive[sample]).sum()
+                for side in (starts, ends - 1)
+            )
+        ),
+    ):
+        wrong = (_core(form, rounding, starts) != positive) | (
+            _core(form, rounding, ends - 1) != positive
+        )
+        wrong |= negative != positive | sign
+        if form.exponent < 8:  # The core's shifts hold only inside the format's range.
+            wrong[[0, 1, numbers - 2, numbers - 1]] = True
+        if wrong[2 : numbers - 2].sum() > MAX_EXCEPTIONS:
+            continue
+        guards = _guards(starts[:numbers], ends, positive, negative, wrong)
+        if not wrong[numbers - 2 :].any():
+            return Shape(guards, signed, rounding, negatives=negatives)
+        if len(starts) == numbers + 1:
+            nan = Guard(INFINITY + 1, SIGN, int(positive[-1]), int(negative[-1]))
+            return Shape(guards, signed, rounding, nan, negatives=negatives)
+        return Shape(guards, signed, rounding, "payload", int(positive[numbers]), negatives)
+    return None
+
+
+def _core(form: Format, rounding: str, magnitudes: Array) -> Array:
+    if form.exponent < 8:
+        return (
+            np.searchsorted(
+                standard.thresholds(form, rounding, form.magnitudes - 1), magnitudes, "right"
+            )
+            - 1
+        )
+    shift = 23 - form.mantissa
+    odd = magnitudes >> shift & 1 if rounding == "even" else 0
+    return np.asarray(magnitudes + increment(rounding, shift) + odd >> shift)
+
+
+def increment(rounding: str, shift: int) -> int:
+    """What to add before dropping `shift` bits. Nearest-even also adds the lowest kept bit."""
+    half = 1 << shift - 1
+    return {"down": 0, "away": half, "up": 2 * half - 1}.get(rounding, half - 1)
+
+
+def _guards(
+    starts: Array, ends: Array, positive: Array, negative: Array, wrong: Array
+) -> tuple[Guard, ...]:
+    guards: list[Guard] = []
+    for at in np.flatnonzero(wrong[: len(starts)]):
+        start, results = int(starts[at]), (int(positive[at]), int(negative[at]))
+        if guards and (guards[-1].end, guards[-1].positive, guards[-1].negative) == (
+            start,
+            *results,
+        ):
+            start = guards.pop().start
+        guards.append(Guard(start, int(ends[at]), *results))
+    return tuple(guards)
+
+
+def fit_decoder(results: Interval, form: Format) -> Shape | None:
+    with np.errstate(all="ignore"):
+        bits = _canonical(results.lo[: 1 << form.bits].astype(np.float32))
+        codes = np.arange(form.magnitudes)
+        shifted = (codes << 23 - form.mantissa).astype(np.uint32).view(np.float32)
+        core = _canonical(
+            shifted if form.exponent == 8 else standard.sizes(form)[:-1].astype(np.float32)
+        )
+    positive, negative = bits[: form.magnitudes], bits[-form.magnitudes :]
+    one = form.bias << form.mantissa
+    signed = bool(positive[one] != negative[one])
+    wrong = (positive != core) | (
+        negative != np.where(core == QUIET_NAN, core, core | SIGN * signed)
+    )
+    if wrong.sum() > form.magnitudes // 2:
+        return None
+    guards = _guards(codes, codes + 1, positive, negative, wrong)
+    return Shape(guards, signed) if len(guards) <= 2 + MAX_EXCEPTIONS else None
+
+
+def _canonical(values: Array) -> Array:
+    return np.where(np.isnan(values), QUIET_NAN, values.view(np.uint32).astype(np.int64) % END)

@@ -1,0 +1,73 @@
+"""The low-precision formats of rules/formats.toml."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from migrator.project.data import table
+from migrator.project.version import Mojo, release
+
+
+@dataclass(frozen=True)
+class Format:
+    dtype: str
+    alias: str
+    builtin: str
+    summary: str
+    exponent: int
+    mantissa: int
+    bias: int
+    special: str
+    signed: bool = True
+    zero: bool = True
+    carrier: str = ""
+
+    @property
+    def bits(self) -> int:
+        return self.signed + self.exponent + self.mantissa
+
+    @property
+    def storage(self) -> str:
+        """The unsigned dtype that holds one code."""
+        return "uint16" if self.bits > 8 else "uint8"
+
+    @property
+    def magnitudes(self) -> int:
+        return 1 << (self.exponent + self.mantissa)
+
+    @property
+    def sign_bit(self) -> int:
+        return self.magnitudes if self.signed else 0
+
+    @property
+    def largest(self) -> int:
+        """The code of the largest finite value."""
+        reserved = {"ieee": 1 << self.mantissa, "fn": 1}.get(self.special, 0)
+        return self.magnitudes - 1 - reserved
+
+    @property
+    def is_scale(self) -> bool:
+        """Whether it holds only powers of two."""
+        return self.mantissa == 0
+
+    @property
+    def min_normal_bits(self) -> int:
+        """The Float32 bit pattern of the smallest normal value."""
+        return (128 - self.bias) << 23
+
+    def cast(self, mojo: Mojo) -> dict[str, Any] | None:
+        """How a compiler casts to this format at run time, if it can."""
+        records = (each for each in table("compilers")["casts"] if each["dtype"] == self.dtype)
+        return next((each for each in records if mojo.within(each)), None)
+
+    def hazards(self, mojo: Mojo, direction: str, *, later: bool = False) -> list[str]:
+        """How the cast depends on the CPU, on this version or also on later ones."""
+        return [
+            each["text"]
+            for each in table("compilers")["hazards"]
+            if each["dtype"] == self.dtype
+            and direction in each["directions"]
+            and (mojo.within(each) or (later and release(each.get("since", "0")) > mojo.release))
+        ]
+
+
+FORMATS = {dtype: Format(dtype, **entry) for dtype, entry in table("formats").items()}

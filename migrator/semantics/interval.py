@@ -1,0 +1,74 @@
+"""Arrays of intervals: the values that the evaluator works on."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Drop = Callable[[Array, str], None]
+"""Gives up on some lanes, saying why. They are split and tried again, unless they are points."""
+
+
+class Interval(NamedTuple):
+    """One closed interval a lane, or one for all lanes. When `lo is hi`, every lane is a point.
+
+    Floats are ordered with -0 below +0. A float lane is a finite range, one infinity, or NaNs alone,
+    between two bit patterns. A Bool is False below True.
+    """
+
+    lo: Array
+    hi: Array
+    unrounded: "Interval | None" = None
+    """For a product, a Float64 enclosure of what a fused multiply-add would see instead."""
+
+    @property
+    def exact(self) -> bool:
+        return self.lo is self.hi
+
+    def each(self, function: Callable[[Array], Array]) -> "Interval":
+        """Apply a function that never decreases."""
+        lo = function(self.lo)
+        return Interval(lo, lo if self.exact else function(self.hi))
+
+
+def point(values: Array) -> Interval:
+    return Interval(values, values)
+
+
+def unsigned(values: Array) -> Array:
+    return values.view(f"u{values.itemsize}")
+
+
+def select(mask: Array, then: Interval, otherwise: Interval) -> Interval:
+    lo = np.where(mask, then.lo, otherwise.lo)
+    hi = lo if then.exact and otherwise.exact else np.where(mask, then.hi, otherwise.hi)
+    if then.unrounded is None and otherwise.unrounded is None:
+        return Interval(lo, hi)
+    return Interval(lo, hi, select(mask, unrounded(then), unrounded(otherwise)))
+
+
+def unrounded(value: Interval) -> Interval:
+    return value.unrounded or value.each(lambda side: side.astype(np.float64))
+
+
+def less(a: Interval, b: Interval) -> Interval:
+    surely = a.hi < b.lo
+    return Interval(surely, surely if a.exact and b.exact else a.lo < b.hi)
+
+
+def less_or_equal(a: Interval, b: Interval) -> Interval:
+    surely = a.hi <= b.lo
+    return Interval(surely, surely if a.exact and b.exact else a.lo <= b.hi)
+
+
+def equal(a: Interval, b: Interval) -> Interval:
+    if a.exact and b.exact:
+        return point(a.lo == b.lo)
+    return Interval((a.lo == b.hi) & (a.hi == b.lo), (a.lo <= b.hi) & (b.lo <= a.hi))
+
+
+def negation(a: Interval) -> Interval:
+    surely = ~a.hi
+    return Interval(surely, surely if a.exact else ~a.lo)

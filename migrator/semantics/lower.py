@@ -1,0 +1,292 @@
+"""Lower Mojo statements, and a whole function of one input, to the typed form."""
+
+from dataclasses import dataclass
+from typing import Literal as Choice
+
+from tree_sitter import Node
+
+from migrator.index.infer import Index
+from migrator.index.scopes import standard_name
+from migrator.index.symbols import Formal, Symbol
+from migrator.semantics import builtins, operators
+from migrator.semantics import values as v
+from migrator.semantics.expressions import Expressions, Frame
+from migrator.semantics.formats import FORMATS
+from migrator.semantics.ir import (
+    FLOATS,
+    Assign,
+    Block,
+    Exit,
+    Fault,
+    If,
+    Place,
+    Program,
+    Stmt,
+    Undecidable,
+    Var,
+    While,
+    is_integer,
+)
+from migrator.semantics.values import Kind, Literal, Named, Thing, Unsupported, Value
+from migrator.syntax.nodes import (
+    arguments,
+    child,
+    field_text,
+    line,
+    parent,
+    parts,
+    statements,
+    text,
+    too_deep,
+)
+
+Direction = Choice["encode", "decode"]
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A function as a program of its first input."""
+
+    function: Symbol
+    program: Program
+    takes: Kind
+    gives: Kind
+    assumed: tuple[str, ...]
+    """The further arguments and parameters, as `name=value`, at which it is judged."""
+
+    @property
+    def direction(self) -> Direction | None:
+        if self.takes.dtype == "float32" and not self.takes.struct and _is_code(self.gives.dtype):
+            return "encode"
+        is_float = self.gives.dtype in FLOATS and not self.gives.struct
+        return "decode" if is_float and _is_code(self.takes.dtype) else None
+
+    @property
+    def code(self) -> Kind:
+        return self.gives if self.direction == "encode" else self.takes
+
+
+def _is_code(dtype: str) -> bool:
+    return is_integer(dtype) or dtype in FORMATS
+
+
+def lower_function(index: Index, function: Symbol, scale: int = 1) -> Lowered:
+    """Further arguments take their defaults; a lone float argument without one is a scale."""
+    place = Place(function.module.path, line(function.identifier))
+    try:
+        if too_deep(function.node):
+            raise Unsupported("code that is nested too deeply")
+        return _Lowering(index).entry(function, place, scale)
+    except Unsupported as error:
+        raise Undecidable(str(error), place) from error
+    except RecursionError as error:
+        raise Undecidable("code that is nested too deeply", place) from error
+
+
+class _Lowering(Expressions):
+    def entry(self, function: Symbol, place: Place, scale: int) -> Lowered:
+        on_self = function.takes_self and function.name != "__init__"
+        if not on_self and not function.inputs:
+            raise Unsupported("a function without arguments")
+        further = function.inputs[0 if on_self else 1 :]
+        open_widths: builtins.Given = [
+            (each.name, v.Lanes()) for each in function.parameters if _is_width(each, function)
+        ]
+        given: builtins.Given = []
+        if on_self and function.owner:
+            takes = self.struct_kind(function.owner)
+        else:
+            frame = Frame(function.module)
+            frame.names = {
+                child(p.node, "name"): v.Lanes()
+                for p in function.parameters
+                if _is_width(p, function)
+            }
+            takes = self.kind(frame, function.inputs[0].annotation)
+            first = function.inputs[0]
+            given.append(
+                (first.name if first.keyword_only else "", Value(Var(takes.dtype, 0), takes))
+            )
+        if len(further) == 1 and (further[0].default is None or scale != 1):
+            if self.kind(Frame(function.module), further[0].annotation).dtype in FLOATS:
+                given.append((further[0].name, Literal(scale)))
+        unsettled = [each for each in function.parameters if each.name not in dict(open_widths)]
+        assumed = tuple(
+            f"{each.name}={text(each.default) or '1.0'}" for each in unsettled + further
+        )
+        if any(each.default is None and each.name not in dict(given) for each in further):
+            raise Unsupported("further arguments without defaults")
+        receiver = Value(Var(takes.dtype, 0), takes) if on_self else None
+        result = self.inline(function, Named(function, receiver), given, 0)
+        return Lowered(
+            function, Program(takes.dtype, result.expr, place), takes, result.kind, assumed
+        )
+
+    def body(self, frame: Frame, function: Symbol) -> Block:
+        block = self._block(frame, function.body)
+        if frame.named_result:
+            return (*block, Exit("return", frame.named_result.expr))
+        return (
+            *block,
+            Fault("the end of a function, with no value", frame.place(function.identifier)),
+        )
+
+    def _block(self, frame: Frame, block: Node) -> Block:
+        lowered: list[Stmt] = []
+        for statement in statements(block):
+            try:
+                lowered += self._statement(frame, statement)
+            except Unsupported as error:
+                # Nothing after it in this block can be reached by an input that gets a verdict.
+                return (*lowered, Fault(str(error), frame.place(statement)))
+        return tuple(lowered)
+
+    def _statement(self, frame: Frame, node: Node) -> Block:
+        kind, place = node.type, frame.place(node)
+        if kind in ("pass_statement", "import_statement", "import_from_statement"):
+            return ()
+        if kind in ("break_statement", "continue_statement"):
+            return (Exit(text(node)),)
+        if kind == "return_statement" and frame.result:
+            value = self.lower(frame, parts(node)[0]) if parts(node) else frame.named_result
+            if value is not None:
+                return (Exit("return", self.coerce(frame, value, frame.result, node).expr),)
+        if kind == "constant_declaration":
+            frame.names[child(node, "left")] = self.constant(frame, node)
+            return ()
+        if kind == "variable_declaration" and field_text(node, "kind") == "var":
+            return self._declare(frame, node)
+        if kind in ("assignment", "augmented_assignment"):
+            return self._assign(frame, node)
+        if kind == "if_statement":
+            return self._branches(
+                frame, [node, *(n for n in parts(node) if n.type.endswith("_clause"))]
+            )
+        if kind == "assert_statement":
+            return self._require(frame, parts(node)[0])
+        if kind == "expression_statement" and parts(node)[0].type == "call":
+            return self._effect(frame, parts(node)[0])
+        if kind == "while_statement" and parts(node)[-1].type != "else_clause":
+            condition = self.condition(frame, child(node, "condition"))
+            return (While(condition.expr, self._block(frame, child(node, "body")), place),)
+        if kind == "for_statement" and parts(node)[-1].type != "else_clause":
+            return self._count(frame, node)
+        raise Unsupported(f"this {kind.replace('_', ' ')}")
+
+    def _declare(self, frame: Frame, node: Node, *, fresh: bool = True) -> Block:
+        name = child(node, "left")
+        if node.child_by_field_name("right") is None:
+            frame.names[name] = self.variable(self.kind(frame, node.child_by_field_name("type")))[1]
+            return ()
+        thing = self.constant(frame, node)
+        if isinstance(thing, v.Table | v.Pointer) and fresh:
+            if isinstance(thing, v.Table):
+                thing = v.Table(
+                    tuple(v.materialize(each, frame.place(node)) for each in thing.items)
+                )
+            frame.names[name] = thing
+            return ()
+        value = v.materialize(thing, frame.place(node))
+        slot, frame.names[name] = self.variable(value.kind)
+        return (Assign(slot, value.expr, declares=fresh),)
+
+    def _assign(self, frame: Frame, node: Node) -> Block:
+        left = child(node, "left")
+        if text(left) == "_":
+            return ()
+        declared = self.index.entity_of(frame.module, left)
+        if isinstance(declared, Symbol) and declared.node == node:
+            # It lives to the end of the function, and a loop may come back to it.
+            return self._declare(frame, node, fresh=False)
+        target = self.lower(frame, left) if left.type in ("identifier", "attribute") else None
+        right = node.child_by_field_name("right")
+        if not isinstance(target, Value) or not isinstance(target.expr, Var) or right is None:
+            raise Unsupported(f"an assignment to `{text(left)}`")
+        value = self.lower(frame, right)
+        if node.type == "augmented_assignment":
+            value = operators.binary(
+                field_text(node, "operator")[:-1], target, value, frame.place(node)
+            )
+        return (Assign(target.expr.slot, self.coerce(frame, value, target.kind, node).expr),)
+
+    def _branches(self, frame: Frame, clauses: list[Node]) -> Block:
+        if not clauses or clauses[0].type == "else_clause":
+            return self._block(frame, child(clauses[0], "body")) if clauses else ()
+        first = clauses[0]
+        condition = self.condition(frame, child(first, "condition"))
+        then = self._block(frame, child(first, "body"))
+        return (If(condition.expr, then, self._branches(frame, clauses[1:]), frame.place(first)),)
+
+    def _require(self, frame: Frame, condition: Node) -> Block:
+        place = frame.place(condition)
+        return (
+            If(
+                self.condition(frame, condition).expr,
+                (),
+                (Fault("a failed assertion", place),),
+                place,
+            ),
+        )
+
+    def _effect(self, frame: Frame, call: Node) -> Block:
+        function, given = child(call, "function"), arguments(call)
+        if given and standard_name(self.index.entity_of(frame.module, function)) == "debug_assert":
+            return self._require(frame, given[0][1])
+        if function.type == "subscript" and field_text(function, "value") == "constrained":
+            return self._require(frame, arguments(function)[0][1])
+        if (
+            function.type == "attribute"
+            and field_text(function, "attribute") == "append"
+            and len(given) == 1
+        ):
+            holder = self.index.entity_of(frame.module, child(function, "object"))
+            # Only straight-line code can build a table.
+            if isinstance(holder, Symbol) and parent(holder.node) == parent(parent(call)):
+                table = frame.names.get(holder.identifier)
+                element = self.index.type_of_entity(holder).element
+                if isinstance(table, v.Table) and element.name == "Scalar" and element.dtype:
+                    items = [*table.items, self.lower(frame, given[0][1])]
+                    frame.names[holder.identifier] = builtins.table(
+                        items, Kind(element.dtype), frame.place(call)
+                    )
+                    return ()
+        raise Unsupported(f"a call to `{text(function)}`")
+
+    def _count(self, frame: Frame, node: Node) -> Block:
+        """`for name in range(...)`, as a while loop."""
+        source, place = child(node, "right"), frame.place(node)
+        callee = (
+            self.index.entity_of(frame.module, child(source, "function"))
+            if source.type == "call"
+            else None
+        )
+        if standard_name(callee) != "range" or not 1 <= len(arguments(source)) <= 3:
+            raise Unsupported("a loop over anything but a range")
+        bounds: list[Thing] = [self.lower(frame, value) for _, value in arguments(source)]
+        start, stop, step = [*([Literal(0)] if len(bounds) == 1 else []), *bounds, Literal(1)][:3]
+        if not isinstance(step, Literal) or step.number == 0:
+            raise Unsupported("a range whose step is not a literal")
+        kinds = {v.materialize(each, place).kind for each in bounds}
+        if not all(is_integer(each.dtype) for each in kinds) or (
+            kinds != {v.INT} and len(bounds) == 3
+        ):
+            raise Unsupported("a range over this type")
+        (count_slot, count), (stop_slot, limit), (item_slot, item) = (
+            self.variable(v.INT) for _ in range(3)
+        )
+        if kinds == {v.INT}:  # Over scalars, the variable's type depends on the compiler.
+            frame.names[child(node, "left")] = item
+        advance = v.materialize(operators.binary("+", count, step, place), place)
+        body = (Assign(item_slot, count.expr, declares=True), Assign(count_slot, advance.expr))
+        more = operators.compare("<" if step.number > 0 else ">", count, limit, place)
+        return (
+            Assign(count_slot, v.convert(start, v.INT, place).expr, declares=True),
+            Assign(stop_slot, v.convert(stop, v.INT, place).expr, declares=True),
+            While(more.expr, body + self._block(frame, child(node, "body")), place),
+        )
+
+
+def _is_width(parameter: Formal, function: Symbol) -> bool:
+    annotation = function.inputs[0].annotation if function.inputs else None
+    sized = annotation is not None and annotation.type == "subscript" and arguments(annotation)[1:]
+    return bool(sized and text(sized[0][1]) == parameter.name)

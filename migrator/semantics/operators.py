@@ -1,0 +1,194 @@
+"""Lower Mojo's literals and operators on numbers."""
+
+import math
+import operator as python
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from migrator.semantics.formats import FORMATS
+from migrator.semantics.ir import FLOATS, Place, is_integer
+from migrator.semantics.values import (
+    BOOL,
+    Choice,
+    DType,
+    Kind,
+    Literal,
+    Thing,
+    Unsupported,
+    Value,
+    coerce,
+    convert,
+    materialize,
+    operate,
+    truth,
+)
+
+_LARGEST_EXPONENT = 4096
+_NAMES = {
+    **{
+        "+": "add",
+        "-": "sub",
+        "*": "mul",
+        "/": "truediv",
+        "//": "floordiv",
+        "%": "mod",
+        "**": "pow",
+    },
+    **{"&": "and_", "|": "or_", "^": "xor", "<<": "lshift", ">>": "rshift"},
+}
+COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+
+# The exponents at which each way to raise two is exact on every compiler and CPU.
+EXACT_POWERS = {"exp2": (-126, 126), "ldexp": (-126, 128), "**": (-127, 130)}
+_EXACT_FLOAT64_POWERS = (-152, 130)
+
+
+def number(spelling: str, is_float: bool) -> Literal:
+    digits = spelling.replace("_", "").lower()
+    if len(digits) > 1000 or (
+        is_float and abs(int(digits.partition("e")[2] or 0)) > _LARGEST_EXPONENT
+    ):
+        raise Unsupported("an enormous literal")
+    return Literal(Fraction(digits) if is_float else int(digits, 10 if digits.isdigit() else 0))
+
+
+def unary(symbol: str, operand: Thing, place: Place) -> Thing:
+    if isinstance(operand, Literal) and symbol != "+":
+        if symbol == "~" and isinstance(operand.number, int):
+            return Literal(~operand.number)
+        if symbol == "-" and operand.number == 0 and not isinstance(operand.number, int):
+            return Literal(Fraction(0) if isinstance(operand.number, float) else -0.0)
+        if symbol == "-":
+            return Literal(-operand.number)
+    if symbol == "+":
+        return operand
+    value = numeric(materialize(operand, place))
+    dtype = value.kind.dtype
+    if symbol == "-" and dtype in FLOATS:
+        return operate("neg", value.kind, place, value)
+    if symbol == "~" and dtype == "bool":
+        return operate("not", value.kind, place, value)
+    return binary("-", Literal(0 if symbol == "-" else -1), value, place)
+
+
+def numeric(value: Value) -> Value:
+    if value.kind.struct or value.kind.dtype in FORMATS:
+        raise Unsupported("an operator on a struct or a low-precision value")
+    return value
+
+
+def unify(left: Thing, right: Thing, place: Place) -> tuple[Value, Value]:
+    """Bring two operands to one type."""
+    kinds = [each.kind for each in (left, right) if isinstance(each, Value)]
+    if not kinds:
+        return unify(materialize(left, place), materialize(right, place), place)
+    kind = next((each for each in kinds if not each.builtin), kinds[0])
+    if len({each.dtype for each in kinds if each.builtin}) > 1:
+        raise Unsupported("a mix of Int and UInt")
+    kind = kind._replace(vector=any(each.vector for each in kinds))
+    return coerce(left, kind, place), coerce(right, kind, place)
+
+
+def binary(symbol: str, left: Thing, right: Thing, place: Place) -> Thing:
+    if symbol not in _NAMES:
+        raise Unsupported(f"the operator `{symbol}`")
+    if isinstance(left, Literal) and isinstance(right, Literal):
+        return _fold(symbol, left.number, right.number)
+    if symbol == "**":
+        return power(left, right, place)
+    a, b = map(numeric, unify(left, right, place))
+    dtype = a.kind.dtype
+    allowed = (
+        "+ - * /" if dtype in FLOATS else "& | ^" if dtype == "bool" else "+ - * // % & | ^ << >>"
+    )
+    if symbol not in allowed.split():
+        raise Unsupported(f"`{symbol}` on {dtype}")
+    name = _NAMES[symbol].rstrip("_")
+    return operate(name, a.kind, place, a, b)
+
+
+def compare(symbol: str, left: Thing, right: Thing, place: Place) -> Value:
+    if (
+        isinstance(left, DType)
+        and isinstance(right, DType)
+        and symbol in ("==", "!=", "is", "is not")
+    ):
+        return truth((left == right) == (symbol in ("==", "is")))
+    if symbol not in COMPARISONS:
+        raise Unsupported(f"the operator `{symbol}`")
+    if isinstance(left, Literal) and isinstance(right, Literal):
+        return truth(getattr(python, COMPARISONS[symbol])(left.number, right.number))
+    a, b = map(numeric, unify(left, right, place))
+    if symbol in (">", ">="):
+        a, b = b, a
+    if symbol not in ("==", "!="):
+        return operate("le" if "=" in symbol else "lt", BOOL, place, a, b)
+    if a == b and a.kind.dtype in FLOATS:
+        # Intervals forget that both sides are one value, so name the idiom.
+        equal = operate("not", BOOL, place, operate("isnan", BOOL, place, a))
+    else:
+        equal = operate("eq", BOOL, place, a, b)
+    return equal if symbol == "==" else operate("not", BOOL, place, equal)
+
+
+def choose(
+    condition: Value, then: Thing, otherwise: Thing, place: Place, name: str = "if"
+) -> Thing:
+    if condition in (truth(True), truth(False)):
+        return then if condition == truth(True) else otherwise
+    if name == "if" and all(isinstance(each, Literal | Choice) for each in (then, otherwise)):
+        return Choice(condition.expr, then, otherwise)
+    a, b = unify(then, otherwise, place)
+    return operate(name, a.kind, place, condition, a, b)
+
+
+def power(base: Thing, exponent: Thing, place: Place) -> Value:
+    count = materialize(exponent, place)
+    if isinstance(base, Literal) and (isinstance(base.number, int) or count.kind.dtype in FLOATS):
+        base = coerce(base, count.kind, place)
+    value = numeric(materialize(base, place))
+    if is_integer(value.kind.dtype) and value == coerce(Literal(2), value.kind, place):
+        return materialize(binary("<<", coerce(Literal(1), value.kind, place), count, place), place)
+    if value.kind.dtype not in FLOATS or value != coerce(Literal(2), value.kind, place):
+        raise Unsupported("a power of anything but a constant 2")
+    return two_to_the("**", convert(count, value.kind, place), place)
+
+
+def two_to_the(function: str, exponent: Value, place: Place) -> Value:
+    kind = exponent.kind
+    if kind.dtype not in FLOATS:
+        raise Unsupported(f"`{function}` on {kind.dtype}")
+    limits = EXACT_POWERS[function] if kind.dtype == "float32" else _EXACT_FLOAT64_POWERS
+    low, high = (coerce(Literal(limit), Kind(kind.dtype), place) for limit in limits)
+    return operate("pow2", kind, place, exponent, low, high)
+
+
+def _fold(symbol: str, a: int | Fraction | float, b: int | Fraction | float) -> Literal:
+    whole = isinstance(a, int) and isinstance(b, int)
+    if (
+        isinstance(a, float)
+        or isinstance(b, float)
+        or (not whole and symbol not in ("+", "-", "*", "/", "**"))
+    ):
+        raise Unsupported(f"`{symbol}` on these literals")
+    if symbol == "/" and b == 0:
+        return Literal(math.copysign(math.inf, a) if a else math.nan)
+    size = max(
+        abs(each).bit_length()
+        for number in (a, b)
+        for each in (number.numerator, number.denominator)
+    )
+    if size > 4 * _LARGEST_EXPONENT or (symbol in ("**", "<<") and abs(b) > _LARGEST_EXPONENT):
+        raise Unsupported("an enormous literal")
+    if symbol == "**" and (abs(a) != 2 or b.denominator != 1 or (whole and b < 0) or abs(b) > 126):
+        raise Unsupported("a literal power of anything but 2")
+    function: Callable[[Any, Any], Any] = getattr(python, _NAMES[symbol])
+    try:
+        result = function(Fraction(a) if symbol == "/" or not whole else a, b)
+    except (ValueError, ZeroDivisionError) as error:
+        raise Unsupported(f"`{a} {symbol} {b}`") from error
+    negative_zero = (
+        result == 0 and isinstance(result, Fraction) and symbol in "*/" and (a < 0 or b < 0)
+    )
+    return Literal(-0.0 if negative_zero else result)

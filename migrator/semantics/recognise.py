@@ -1,0 +1,90 @@
+"""Tell which format some code implements, from what it computes."""
+
+import numpy as np
+
+from migrator.project.version import Mojo
+from migrator.semantics import ir, standard, tabulate
+from migrator.semantics.formats import FORMATS, Format
+from migrator.semantics.interval import Array
+from migrator.semantics.ir import Undecidable
+from migrator.semantics.lower import Lowered
+
+# Real codecs agree on 87.5% of their codes or more; fixed-point and int4 code on 62.5% at most.
+ENOUGH = 0.75
+LEAD = 0.5
+_SAMPLE = 512
+
+
+def constructible(constructors: list[Lowered], bits: int, mojo: Mojo) -> Array:
+    """The codes that constructors from raw bits can make; all of them, where that is not certain."""
+    every = np.arange(1 << min(bits, 16))
+    made = np.zeros(len(every), bool)
+    for each in constructors:
+        try:
+            results, _, stuck = tabulate.run_on(each.program, mojo, every)
+        except Undecidable:
+            return every
+        if stuck:
+            return every
+        made[results.lo.astype(np.int64) % len(every)] = True
+    return every[made] if made.any() else every
+
+
+def reachable(form: Format, codes: Array | None = None) -> Array:
+    return np.arange(1 << form.bits) if codes is None else codes[codes < 1 << form.bits]
+
+
+def nearest(code: Lowered, mojo: Mojo, codes: Array | None = None) -> Format | None:
+    scores = sorted(
+        ((agreement(code, form, mojo, codes), form.dtype) for form in FORMATS.values()),
+        reverse=True,
+    )
+    (best, dtype), (second, _) = scores[:2]
+    return FORMATS[dtype] if best >= ENOUGH and best - second >= LEAD else None
+
+
+def agreement(code: Lowered, form: Format, mojo: Mojo, codes: Array | None = None) -> float:
+    """The share of a format's codes that a decoder reads, or an encoder writes, as the format does."""
+    held = code.code.dtype
+    codes = reachable(form, codes)
+    if (
+        ir.width(held) < form.bits
+        or (held in FORMATS and held != form.dtype)
+        or len(codes) < form.magnitudes
+    ):
+        return 0.0
+    if len(codes) > _SAMPLE:
+        codes = codes[:: len(codes) // _SAMPLE | 1]
+    numbers = standard.values(form)[codes]
+    try:
+        if code.direction == "encode":
+            codes, numbers = codes[np.isfinite(numbers)], numbers[np.isfinite(numbers)]
+            value, certain, _ = tabulate.run_on(code.program, mojo, numbers)
+            results = value.lo
+            right = certain & (
+                results.astype(np.int64) & (1 << min(ir.width(held), 32)) - 1 == codes
+            )
+        else:
+            if form.bits > 8:
+                value, certain, _ = tabulate.run_on(code.program, mojo, codes)
+                results = value.lo
+            else:
+                value, certain, _ = tabulate.decoder_run(code.program, mojo, 256)
+                results, certain = value.lo[codes], certain[codes]
+            right = certain & ((results == numbers) | (np.isnan(results) & np.isnan(numbers)))
+    except Undecidable:
+        return 0.0
+    # Code for scales has no use for the sign. Sixteen codes are too few to excuse half of them.
+    positive = codes < form.magnitudes
+    signless = form.bits >= 8 and not right[~positive & (numbers != 0) & np.isfinite(numbers)].any()
+    return float(right[positive].mean() if signless else right.mean())
+
+
+def obstacle(code: Lowered, mojo: Mojo) -> Undecidable | None:
+    """What keeps the checker from running most of a conversion, if anything does."""
+    ordinary = np.linspace(0.5, 6, 64) if code.direction == "encode" else np.arange(256) * 257
+    try:
+        _, certain, stuck = tabulate.run_on(code.program, mojo, ordinary)
+    except Undecidable as why:
+        return why
+    return stuck if certain.mean() < ENOUGH else None

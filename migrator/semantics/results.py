@@ -1,0 +1,43 @@
+"""Verdicts, as plain records that need no numpy."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from migrator.semantics.ir import Undecidable
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One kind of difference, with a witness in hex and in decimal.
+
+    For an encoder, `old` and `new` are codes, and their decimals are what the format says they mean.
+    """
+
+    cause: str
+    count: int
+    input: str
+    old: str
+    new: str
+    input_decimal: str
+    old_decimal: str
+    new_decimal: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Literal["equivalent", "different", "unknown"]
+    differing: int = 0
+    nan_only: int = 0
+    causes: tuple[Cause, ...] = ()
+    construct: str | None = None
+    """With the path and line: what stopped the checker."""
+    path: str | None = None
+    line: int | None = None
+
+    @property
+    def equivalent(self) -> bool:
+        return self.verdict == "equivalent"
+
+
+def unknown(why: Undecidable) -> Verdict:
+    return Verdict("unknown", construct=why.construct, path=why.place.path, line=why.place.line)

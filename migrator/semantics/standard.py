@@ -1,0 +1,113 @@
+"""What each format's codes mean, and what the compiler's casts give."""
+
+from functools import cache
+
+import numpy as np
+
+from migrator.project.version import Mojo
+from migrator.semantics.floats import any_nan
+from migrator.semantics.formats import Format
+from migrator.semantics.interval import Array, Interval, point, select
+from migrator.semantics.steps import END, INFINITY, SIGN, Steps, steps
+
+ROUNDINGS = ("down", "even", "away", "inward", "up")
+
+
+@cache
+def sizes(form: Format) -> Array:
+    """Each magnitude code's value as if all were finite, and one more."""
+    codes = np.arange(form.magnitudes + 1)
+    exponent, fraction = codes >> form.mantissa, codes & (1 << form.mantissa) - 1
+    normal = (exponent > 0) | (not form.zero)
+    significand = fraction + (normal << form.mantissa)
+    return np.ldexp(
+        significand.astype(np.float64),
+        (exponent + ~normal - form.bias - form.mantissa).astype(np.int32),
+    )
+
+
+@cache
+def values(form: Format) -> Array:
+    """The Float32 value of every code."""
+    half = np.full(form.magnitudes, np.nan, np.float32)
+    half[: form.largest + 1] = sizes(form)[: form.largest + 1]
+    if form.special == "ieee":
+        half[form.largest + 1] = np.inf
+    every = np.concatenate([half, -half]) if form.signed else half
+    if form.special == "fnuz":
+        every[form.sign_bit] = np.nan
+    return every
+
+
+@cache
+def decoded(form: Format) -> Interval:
+    """What the cast to Float32 gives for every code."""
+    if form.signed and form.exponent == 8:  # The top half of a Float32, NaN payloads included.
+        return point(
+            (np.arange(1 << form.bits, dtype=np.uint32) << 32 - form.bits).view(np.float32)
+        )
+    return select(np.isnan(values(form)), any_nan("float32"), point(values(form)))
+
+
+def is_nan(form: Format, codes: Array) -> Array:
+    inside = (codes >= 0) & (codes < 1 << form.bits)
+    return np.asarray(inside & np.isnan(values(form))[np.where(inside, codes, 0)])
+
+
+@cache
+def thresholds(form: Format, rounding: str, top: int) -> Array:
+    """For each magnitude code up to `top`, the first Float32 bit pattern that rounds to it."""
+
+    below, above = sizes(form)[:top], sizes(form)[1 : top + 1]
+    edge = above if rounding == "down" else below if rounding == "up" else (below + above) / 2
+    with np.errstate(over="ignore"):
+        bits = edge.astype(np.float32).view(np.uint32).astype(np.int64)
+    past = {"up": 1, "inward": 1, "even": np.arange(1, top + 1) & 1}.get(rounding, 0)
+    return np.append(0, bits + past)
+
+
+@cache
+def cast_table(form: Format, mojo: Mojo) -> Steps:
+    """The compiler's plain cast. Without one, the OCP rule: nearest even, saturating."""
+    record = form.cast(mojo) or {"nan": (1 << form.bits) - 1 if form.is_scale else form.largest}
+    top = form.largest + (record.get("overflow") == "infinity")
+    finite = thresholds(form, record.get("rounding", "even"), top)
+    shift = 23 - form.mantissa
+    payloads = np.arange(1 << form.mantissa if record.get("nan-payload") else 1)
+    starts = np.concatenate(
+        [finite, [INFINITY], np.maximum(INFINITY + (payloads << shift), INFINITY + 1)]
+    )
+    numbers, nans = (
+        np.append(np.arange(top + 1), record.get("infinity", top)),
+        record["nan"] | payloads,
+    )
+    negative = numbers | form.sign_bit
+    if form.special == "fnuz":
+        negative[0] = 0
+    negative_nans = nans | (form.sign_bit if record.get("nan-sign") else 0)
+    return steps(
+        np.concatenate([starts, starts + SIGN]),
+        np.concatenate([numbers, nans, negative, negative_nans]),
+    )
+
+
+def keeping_nans(table: Steps, old: Steps) -> Steps:
+    return table.patched(INFINITY + 1, SIGN, old).patched(SIGN + INFINITY + 1, END, old)
+
+
+def rerounded_scale(form: Format, old: Steps, rounding: str, edges: str) -> Steps:
+    """A power-of-two encoder with new rounding on positive finite inputs, and the old edges."""
+    starts = thresholds(form, "away" if rounding == "nearest" else rounding, form.largest)
+    table = old.patched(1, INFINITY, steps(starts, np.arange(len(starts))))
+    if edges == "ocp":
+        nan = steps([0], [form.largest + 1])
+        return keeping_nans(table.patched(INFINITY, INFINITY + 1, form.largest), nan)
+    return table.patched(INFINITY, INFINITY + 1, form.largest + 1) if edges == "zero-inf" else table
+
+
+def scale_values(form: Format, old: Interval, edges: str) -> Interval:
+    """A power-of-two decoder's results: the standard's, but for the two end codes."""
+    codes = np.arange(1 << form.bits)
+    ends = {"keep": old, "zero-inf": point(np.where(codes, np.inf, 0).astype(old.lo.dtype))}
+    exact = decoded(form).each(lambda side: side.astype(old.lo.dtype))
+    return select((codes == 0) | (codes > form.largest), ends.get(edges, exact), exact)

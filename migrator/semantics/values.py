@@ -1,0 +1,185 @@
+"""What a Mojo expression is while it is being lowered, and the conversions between those things."""
+
+import math
+import struct
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from migrator.index.symbols import Symbol
+from migrator.semantics.formats import FORMATS
+from migrator.semantics.ir import FLOATS, Const, Expr, Op, Place, is_integer, width
+
+
+class Unsupported(Exception):
+    """A construct outside the checker's model. The statement that holds it adds the place."""
+
+
+class Kind(NamedTuple):
+    """A run-time type. A one-field struct is its field, tagged."""
+
+    dtype: str
+    builtin: bool = False
+    """Int or UInt, which convert implicitly where Int64 does not."""
+    struct: Symbol | None = None
+    vector: bool = False
+    """More than one lane may be present, so only elementwise operations are allowed."""
+
+
+BOOL, INT = Kind("bool"), Kind("int64", builtin=True)
+
+
+@dataclass(frozen=True)
+class Value:
+    expr: Expr
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A number of unlimited precision. A Python float stands only for -0.0, infinities and NaN."""
+
+    number: int | Fraction | float
+
+
+class Choice(NamedTuple):
+    """A conditional between literals, which takes its type from where it is used."""
+
+    condition: Expr
+    then: "Thing"
+    otherwise: "Thing"
+
+
+class Table(NamedTuple):
+    items: tuple["Thing", ...]
+
+
+class TableType(NamedTuple):
+    element: Kind
+
+
+class DType(NamedTuple):
+    name: str
+
+
+class Pointer(NamedTuple):
+    """The address of a variable, read as some type."""
+
+    pointee: Value
+    kind: Kind
+
+
+class Named(NamedTuple):
+    """Something callable or subscriptable: a function, a library name, or a receiver's method."""
+
+    target: Symbol | str
+    receiver: "Thing | None" = None
+    parameters: tuple[tuple[str, "Thing"], ...] = ()
+
+
+class Lanes:
+    """A SIMD width that is left open. It can size a vector and do nothing else."""
+
+
+Thing = Value | Literal | Choice | Table | TableType | Kind | DType | Pointer | Named | Lanes
+
+
+def integer(dtype: str, number: int) -> Const:
+    return Const(dtype, number & ((1 << width(dtype)) - 1))
+
+
+def truth(holds: bool) -> Value:
+    return Value(Const("bool", int(holds)), BOOL)
+
+
+def operate(name: str, kind: Kind, place: Place, *args: Value) -> Value:
+    kind = kind._replace(vector=kind.vector or any(each.kind.vector for each in args))
+    return Value(Op(kind.dtype, name, tuple(each.expr for each in args), place), kind)
+
+
+def materialize(thing: Thing, place: Place) -> Value:
+    """A run-time value: literals become Int or Float64."""
+    if isinstance(thing, Value):
+        return thing
+    if isinstance(thing, Literal):
+        return coerce(thing, INT if isinstance(thing.number, int) else Kind("float64"), place)
+    if isinstance(thing, Choice):
+        kinds = {materialize(each, place).kind for each in (thing.then, thing.otherwise)}
+        return coerce(thing, kinds.pop() if len(kinds) == 1 else Kind("float64"), place)
+    raise Unsupported("a value that is not a number")
+
+
+def coerce(thing: Thing, kind: Kind, place: Place) -> Value:
+    """Convert as the compiler does implicitly."""
+    if isinstance(thing, Literal) and kind.struct is None:
+        return Value(_constant(thing.number, kind.dtype, place), kind)
+    if isinstance(thing, Choice):
+        then, otherwise = (coerce(each, kind, place).expr for each in (thing.then, thing.otherwise))
+        return Value(Op(kind.dtype, "if", (thing.condition, then, otherwise), place), kind)
+    if (
+        isinstance(thing, Value)
+        and thing.kind.struct is kind.struct
+        and kind.vector >= thing.kind.vector
+    ):
+        if thing.kind.dtype == kind.dtype:
+            return Value(thing.expr, kind)
+        if thing.kind.builtin and kind.dtype != "bool":
+            return convert(thing, kind, place)
+    raise Unsupported(f"an implicit conversion to {kind.dtype}")
+
+
+def convert(thing: Thing, kind: Kind, place: Place) -> Value:
+    """Convert as a constructor or `cast` does."""
+    if isinstance(thing, Literal):
+        truncates = is_integer(kind.dtype) and isinstance(thing.number, Fraction)
+        return coerce(Literal(int(thing.number)) if truncates else thing, kind, place)
+    value = materialize(thing, place)
+    source, target = value.kind.dtype, kind.dtype
+    if value.kind.struct or (value.kind.vector and not kind.vector):
+        raise Unsupported(f"a conversion of a struct or a vector to {target}")
+    if source == target:
+        return Value(value.expr, kind)
+    if target == "bool":
+        if not is_integer(source):
+            raise Unsupported("the truth of a float")
+        zero = Value(integer(source, 0), value.kind)
+        return operate("not", kind, place, operate("eq", kind, place, value, zero))
+    if source in FORMATS and target in FLOATS:
+        return convert(operate("decode", Kind("float32"), place, value), kind, place)
+    if target in FORMATS and source == "float32":
+        return operate("encode", kind, place, value)
+    if source in FORMATS or target in FORMATS:
+        raise Unsupported(f"a cast from {source} to {target}")
+    return operate("cast", kind, place, value)
+
+
+def reinterpret(value: Value, dtype: str, place: Place) -> Value:
+    if value.kind.struct or width(value.kind.dtype) != width(dtype):
+        raise Unsupported(f"a bitcast from {value.kind.dtype} to {dtype}")
+    return operate("bitcast", Kind(dtype), place, value)
+
+
+def _constant(number: int | Fraction | float, dtype: str, place: Place) -> Expr:
+    if is_integer(dtype) and isinstance(number, int):
+        return integer(dtype, number)
+    if dtype not in FLOATS:
+        raise Unsupported(f"the literal {number} as {dtype}")
+    if isinstance(number, float) and math.isnan(number):
+        return Op(dtype, "nan", (), place)
+    rounded = number if isinstance(number, float) else _nearest(Fraction(number), dtype)
+    return Const(dtype, int.from_bytes(struct.pack(">f" if dtype == "float32" else ">d", rounded)))
+
+
+def _nearest(number: Fraction, dtype: str) -> float:
+    """Round once, as the compiler does. Outside the type's range it gives garbage, so refuse."""
+    precision, lowest, highest = (24, -149, 128) if dtype == "float32" else (53, -1074, 1024)
+    if number == 0:
+        return 0.0
+    size = abs(number)
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()
+    exponent -= size < Fraction(2) ** exponent
+    unit = Fraction(2) ** max(exponent - precision + 1, lowest)
+    rounded = round(number / unit) * unit
+    if exponent < lowest or abs(rounded) >= 2**highest:
+        raise Unsupported(f"a literal outside the range of {dtype}")
+    return float(rounded)

@@ -1,0 +1,134 @@
+"""Compare two conversions over every input, and say where and why they differ."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from migrator.semantics import standard
+from migrator.semantics.formats import Format
+from migrator.semantics.interval import Array, Interval, unsigned
+from migrator.semantics.results import Cause, Verdict
+from migrator.semantics.steps import END, INFINITY, SIGN, Steps, as_float, union
+
+_CAUSES = ("nan", "sign", "infinity", "zero", "overflow", "subnormals", "rounding")
+
+
+@cache
+def _everyday_inputs() -> Array:
+    """Float32 bit patterns of the numbers that people type, the plainest first."""
+    plain = [1.1, 1.5, 1.9, 0.1, 0.3, 0.5, 1.25, 2.5, 5.0, 1.0, 250.0, 300.0, 1000.0, 0.01]
+    decades = sorted(range(-44, 38), key=abs)
+    numbers = np.array(
+        plain + [digit * 10.0**power for power in decades for digit in (1, 5, 2, 3)], np.float32
+    )
+    bits = numbers.view(np.uint32).astype(np.int64)
+    return np.concatenate([bits, [SIGN + 0x3F800000], bits + SIGN, [0x7FC00000]])
+
+
+def decimal(value: float) -> str:
+    """The shortest spelling that reads back as the same Float32."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    size = abs(value)
+    if single != value and value == value:
+        return repr(value)
+    return (
+        np.format_float_positional(single, trim="0")
+        if 1e-4 <= size < 1e9 or size == 0
+        else str(single)
+    )
+
+
+def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = False) -> Verdict:
+    if old.same(new):
+        return Verdict("equivalent")
+    saturated = min(_saturation(table, form) for table in (old, new))
+    edges = np.array([0, 1, form.min_normal_bits, saturated, INFINITY, INFINITY + 1])
+    starts = union(old.starts, new.starts, edges, edges + SIGN)
+    sizes, a, b = np.diff(starts, append=END), old.at(starts), new.at(starts)
+    magnitude = starts & ~SIGN
+    differs = (a != b) & ~((magnitude > INFINITY) & skip_nans)
+    only_nan = differs & standard.is_nan(form, a) & standard.is_nan(form, b)
+    differs &= ~only_nan
+    drops_sign = any(len(table.between(SIGN, SIGN + INFINITY + 1)) == 1 for table in (old, new))
+    tests = [
+        magnitude > INFINITY,
+        (starts >= SIGN) & (drops_sign or not form.signed),
+        magnitude == INFINITY,
+    ]
+    tests += [magnitude == 0, magnitude >= saturated, magnitude < form.min_normal_bits]
+    kinds = np.select(tests, range(len(tests)), len(tests))
+    everyday = _everyday_inputs()
+    homes = np.searchsorted(starts, everyday, "right") - 1
+    causes = []
+    for kind, name in enumerate(_CAUSES):
+        mine = differs & (kinds == kind)
+        if mine.any():
+            bits = int(everyday[mine[homes]][0] if mine[homes].any() else starts[mine][0])
+            was, now = old.code(bits), new.code(bits)
+            texts = (decimal(as_float(bits)), *(_meaning(form, code) for code in (was, now)))
+            causes.append(
+                Cause(
+                    name,
+                    int(sizes[mine].sum()),
+                    f"{bits:#010x}",
+                    _code(form, was),
+                    _code(form, now),
+                    *texts,
+                )
+            )
+    return _verdict(causes, int(sizes[only_nan].sum()), "different")
+
+
+def _saturation(table: Steps, form: Format) -> int:
+    """Where overflow starts: at the value of the code that the largest finite inputs take."""
+    last = table.find(np.array([INFINITY - 1]))[0]
+    value = standard.values(form)[table.codes[last] % (1 << form.bits)]
+    return max(
+        int(table.starts[last]), int(abs(value).view(np.uint32)) if np.isfinite(value) else 0
+    )
+
+
+def compare_decoders(codes: Array, old: Interval, new: Interval, form: Format) -> Verdict:
+    """The results are given for the listed codes."""
+    with np.errstate(invalid="ignore"):
+        a, b = old.lo, new.lo.astype(old.lo.dtype)
+    both_nan = np.isnan(a) & np.isnan(b)
+    same_bits = unsigned(a) == unsigned(b)
+    pinned = (unsigned(a) == unsigned(old.hi)) & (unsigned(new.lo) == unsigned(new.hi))
+    differs = ~same_bits & ~both_nan
+    causes = []
+    if differs.any():
+        subnormal = codes & form.magnitudes - 1 < 1 << form.mantissa
+        tests = [np.isnan(a) | np.isnan(b), (a == -b) & (a != 0), np.isinf(a) | np.isinf(b), a == b]
+        kinds = np.select([*tests, subnormal], [0, 1, 2, 3, 5], 6)
+        for kind, name in enumerate(_CAUSES):
+            mine = np.flatnonzero(differs & (kinds == kind))
+            if len(mine):
+                at, code = mine[0], _code(form, int(codes[mine[0]]))
+                bits = (_float_bits(side[at : at + 1]) for side in (a, b))
+                texts = (code, decimal(float(a[at])), decimal(float(b[at])))
+                causes.append(Cause(name, len(mine), code, *bits, *texts))
+    return _verdict(causes, int((both_nan & ~(same_bits & pinned)).sum()), "equivalent")
+
+
+def _verdict(
+    causes: list[Cause], nan_only: int, with_nans: Literal["equivalent", "different"]
+) -> Verdict:
+    word = "different" if causes else with_nans if nan_only else "equivalent"
+    ranked = tuple(sorted(causes, key=lambda cause: -cause.count))
+    return Verdict(word, sum(cause.count for cause in causes), nan_only, ranked)
+
+
+def _float_bits(value: Array) -> str:
+    shown = np.full_like(value, np.nan) if np.isnan(value[0]) else value
+    return f"{int(unsigned(shown)[0]):#0{2 + 2 * value.itemsize}x}"
+
+
+def _code(form: Format, code: int) -> str:
+    return f"{code:#0{6 if form.bits > 8 else 4}x}"
+
+
+def _meaning(form: Format, code: int) -> str:
+    return decimal(float(standard.values(form)[code])) if 0 <= code < 1 << form.bits else "no value"
