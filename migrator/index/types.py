@@ -59,12 +59,39 @@ CONTAINERS = SEQUENCES | POINTERS | {"Optional", "Dict", "Tuple"}
 
 # Container methods that only move elements about, by what they return.
 GIVES_ELEMENT = frozenset(
-    "pop popleft value take or_else unsafe_get unsafe_value unsafe_take take_pointee".split()
+    [
+        "pop",
+        "popleft",
+        "value",
+        "take",
+        "or_else",
+        "unsafe_get",
+        "unsafe_value",
+        "unsafe_take",
+        "take_pointee",
+    ]
 )
 GIVES_SAME = frozenset({"copy", "offset", "unsafe_offset", "as_any_origin"})
 GIVES_NOTHING = frozenset(
-    "append appendleft insert extend clear reserve resize reverse shrink swap_elements free unsafe_free "
-    "init_pointee_copy init_pointee_move unsafe_write destroy_pointee unsafe_set".split()
+    [
+        "append",
+        "appendleft",
+        "insert",
+        "extend",
+        "clear",
+        "reserve",
+        "resize",
+        "reverse",
+        "shrink",
+        "swap_elements",
+        "free",
+        "unsafe_free",
+        "init_pointee_copy",
+        "init_pointee_move",
+        "unsafe_write",
+        "destroy_pointee",
+        "unsafe_set",
+    ]
 )
 POINTER_CASTS = ("bitcast", "unsafe_bitcast")
 ALLOCATORS = ("alloc", "unsafe_alloc", "stack_allocation")

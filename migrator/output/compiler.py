@@ -36,7 +36,11 @@ class Run:
             return "crashed"
         lines = (self.stdout + self.stderr).splitlines()
         telling = next(
-            (each for each in lines if re.search(r"Unhandled exception|error: |FAIL", each)),
+            (
+                each
+                for each in lines
+                if re.search(r"Unhandled exception|\d: error: |FAIL|ABORT", each)
+            ),
             f"exit status {self.status}",
         )
         return telling.strip()[:240]

@@ -36,11 +36,6 @@ def witness(conversion: Conversion, cause: Cause, new: str = "natively") -> str:
     return f"{cause.input_decimal} encodes as {cause.old} ({cause.old_decimal}) now and as {cause.new} ({cause.new_decimal}) {new} ({cause.cause})"
 
 
-def everyday(verdict: Verdict) -> Cause:
-    """The cause that the most people would meet."""
-    return next((each for each in verdict.causes if each.cause == "rounding"), verdict.causes[0])
-
-
 def summary(plan: Plan, conversion: Conversion, verdict: Verdict) -> str:
     things = "input" if conversion.direction == "encode" else "code"
     if verdict.verdict == "unknown":
@@ -76,7 +71,7 @@ def differences(target: Target) -> list[str]:
     return [
         head,
         *(
-            f"  {witness(c, everyday(v), 'afterwards' if target.native else 'natively')}"
+            f"  {witness(c, v.everyday, 'afterwards' if target.native else 'natively')}"
             for c, v in pairs
         ),
     ]

@@ -12,6 +12,7 @@ from migrator.semantics.formats import FORMATS
 from migrator.semantics.interval import Array, unsigned
 from migrator.semantics.ir import width
 from migrator.semantics.steps import END, Steps, union
+from migrator.syntax.nodes import text
 
 
 def inputs(claim: Claim) -> Array:
@@ -31,6 +32,15 @@ def program(claim: Claim, mojo: Mojo, search_path: Sequence[str], root_name: str
         dotted = _module(claim.path, search_path, root_name)
         lines.append(f"from {dotted} import {claim.name.partition('.')[0]} as subject")
     callee = "subject" + "".join(claim.name.partition(".")[1:])
+    widths = [
+        each.name for each in claim.conversion.code.function.parameters if each.default is None
+    ]
+    callee += (
+        f"[{', '.join('1' for _ in widths)}]"
+        if widths
+        and "//" not in text(claim.conversion.code.function.node.child_by_field_name("parameters"))
+        else ""
+    )
     held = (
         "UInt64"
         if ends.builtin

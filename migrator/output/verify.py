@@ -136,6 +136,8 @@ class _Judge:
     def _program(self, path: str, reaches: tuple[str, ...]) -> None:
         before, after = (self._run(tree, path) for tree in (self.before, self.after))
         result, shown = self.result, self.plan._project.shown(path)
+        if path in self.changes and before.status == 0:
+            self._compare(path, {path: before}, after)
         if after.status != 0:
             through = f" (it reaches {', '.join(reaches)})" if reaches else ""
             (result.regressions if before.status == 0 else result.old_failures).append(
@@ -168,20 +170,14 @@ class _Judge:
             )
         result.passed.append(shown)
 
-    def _diagnostics(self, tree: Path, path: str) -> tuple[Run, list[tuple[int, str, str]]]:
-        run = self.compiler.run(
+    def _type_check(self, tree: Path, path: str) -> Run:
+        return self.compiler.run(
             "doc", *self.includes, posixpath.join(".", path), "-o", os.devnull, cwd=tree
         )
-        return run, [
-            (int(line), kind, text)
-            for name, line, kind, text in _DIAGNOSTIC.findall(run.stderr)
-            if os.path.normpath(name) == path
-        ]
 
     def _diagnose(self, path: str) -> None:
-        change, shown = self.changes[path], self.plan._project.shown(path)
-        after, found = self._diagnostics(self.after, path)
-        if after.status == 0 and not found:
+        after = self._type_check(self.after, path)
+        if after.status == 0 and not _diagnostics(after, path):
             return
         # Lifted code brings its old diagnostics along from the files that held the structs.
         homes = [
@@ -189,23 +185,26 @@ class _Judge:
             for each in self.plan.targets
             if posixpath.dirname(each.path) == posixpath.dirname(path)
         ]
-        olds = [
-            self._diagnostics(self.before, each)
-            for each in dict.fromkeys([path] if change.before is not None else homes)
-        ]
-        known = [each for _, diagnostics in olds for each in diagnostics]
-        for line, kind, text in found:
-            is_old = (
-                any(text == old for _, _, old in known)
-                if change.before is None
-                else any(n in _old_lines(change, line) for n, _, _ in known)
-            )
-            if not is_old:
+        olds = {
+            each: self._type_check(self.before, each)
+            for each in ([path] if self.changes[path].before is not None else homes)
+        }
+        self._compare(path, olds, after)
+        if not _DIAGNOSTIC.search(after.stderr) and all(run.status == 0 for run in olds.values()):
+            self.result.regressions.append(f"{self.plan._project.shown(path)}: {after.failure}")
+
+    def _compare(self, path: str, olds: dict[str, Run], after: Run) -> None:
+        """A diagnostic is new unless the line that it came from had one."""
+        change, shown = self.changes[path], self.plan._project.shown(path)
+        known = [each for name, run in olds.items() for each in _diagnostics(run, name)]
+        for line, kind, text in _diagnostics(after, path):
+            lines = _old_lines(change, line)
+            if not any(
+                n in lines if change.before is not None else text == old for n, _, old in known
+            ):
                 self.result.regressions.append(f"{shown}:{line}: new {kind}: {text}")
             elif kind == "error":
                 self.result.old_failures.append(f"{shown}:{line}: {text}")
-        if not found and all(run.status == 0 for run, _ in olds):
-            self.result.regressions.append(f"{shown}: the compiler {after.failure}")
 
     def _table(self, number: int, claim: Claim) -> None:
         label = f"{claim.target} {claim.conversion.code.direction}"
@@ -248,6 +247,16 @@ class _Judge:
                     self.result.notes.append(
                         f"{self.plan._project.shown(path)}:{line}: the test also passes with its old bound, so the edit was not needed"
                     )
+
+
+def _diagnostics(run: Run, path: str) -> list[tuple[int, str, str]]:
+    """Those in one file. `mojo doc` alone objects to a `main` in a package, so that one is left out."""
+    found = _DIAGNOSTIC.findall(run.stderr)
+    return [
+        (int(line), kind, text)
+        for name, line, kind, text in found
+        if os.path.normpath(name) == path and "'main' within a package" not in text
+    ]
 
 
 def _old_lines(change: Change, line: int) -> range:

@@ -43,7 +43,7 @@ def account(
         ]
     elif status == "kept":
         reason = subject.skipped or _why_kept(subject)
-        if not subject.skipped and not subject.marked:
+        if not subject.skipped:
             notices.add(
                 "kept-target",
                 symbol.module,
@@ -116,7 +116,7 @@ def _why_kept(subject: Subject) -> str:
     if verdict.verdict == "unknown":
         return f"the checker cannot decide it: {verdict.construct} at line {verdict.line}"
     if verdict.causes:
-        cause = verdict.causes[0]
+        cause = verdict.everyday
         things = "input" if old.encodes else "code"
         return (
             f"it differs from the standard on {verdict.differing:,} {things}{'s' * (verdict.differing > 1)}{judged}: "

@@ -83,7 +83,7 @@ class Draft:
     def rendered(self) -> dict[str, bytes | None]:
         """Every touched file's new text, before its imports are settled."""
         known = self.index.modules.all
-        paths = {module.path for module in (*self.edits, *self.removed)}
+        paths = {module.path for module in (*self.edits, *self.late, *self.removed)}
         paths |= {*self.appended, *self.stale_imports, *self.wants}
         files: dict[str, bytes | None] = dict.fromkeys(self.deleted)
         for path in sorted(paths - self.deleted):

@@ -186,10 +186,8 @@ def fnuz_isnan(at: Inspection, rule: Rule, captures: Captures) -> None:
 def _literals(at: Inspection, node: Node) -> Iterator[tuple[Node, Format]]:
     """A literal that becomes a low-precision value by itself: given to its constructor, or implicitly."""
     above = parent(node)
-    if (
-        at.type_of(node) not in (t.INT_LITERAL, t.FLOAT_LITERAL)
-        or at.type_of(above) in (t.INT_LITERAL, t.FLOAT_LITERAL)
-        and above.type.endswith("_operator")
+    if at.type_of(node) not in (t.INT_LITERAL, t.FLOAT_LITERAL) or (
+        at.type_of(above) in (t.INT_LITERAL, t.FLOAT_LITERAL) and above.type.endswith("_operator")
     ):
         return
     wanted = at.arrivals.get(node.id)

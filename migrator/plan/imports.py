@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from tree_sitter import Node
 
 from migrator.index.infer import Index
-from migrator.index.modules import Module
+from migrator.index.modules import STANDARD_LIBRARY, Module
 from migrator.index.scopes import is_reference
 from migrator.index.symbols import Symbol
 from migrator.plan import spelling
@@ -199,45 +199,60 @@ def _edits(
         else:
             edits += spelling.drop_names(source, statement, names)
     for anchor, wanted in _needs(draft, index, module, doomed, anchors).items():
-        scope = parent(anchor) if anchor else module.root
-        present = [
-            each
-            for each in parts(scope)
-            if each.type.startswith("import_")
-            and (scope.type == "module" or anchor and each.start_byte <= anchor.start_byte)
-        ]
-        untouched = [
-            each
-            for each in present
-            if not any(node in doomed for node in (each, *imported_names(each)))
-        ]
-        lines = ""
-        for path, names in sorted(
-            wanted.items(),
-            key=lambda item: (item[0].startswith(".") or "dtype_" in item[0], item[0]),
-        ):
-            twin = next(
-                (each for each in untouched if path and field_text(each, "module") == path), None
-            )
-            if twin and (extended := spelling.add_names(source, twin, names)):
-                edits.append(extended)
-            else:
-                lines += spelling.statement_text(
-                    path, names, indentation(source, anchor) if anchor else ""
-                )
-        if (
-            lines
-            and anchor in removed
-            and anchor
-            and not source[line_start(source, anchor.start_byte) : anchor.start_byte].strip()
-        ):
-            removed.remove(anchor)
-            edits.append(Edit(anchor.start_byte, anchor.end_byte, (lines.strip(),)))
-        elif lines:
-            edits += _placed(
-                module, anchor or next(reversed(_leading(present)), None), lines, removed
-            )
+        edits += _additions(module, anchor, wanted, doomed, removed)
     return [*remove_statements(source, removed), *edits]
+
+
+def _is_standard(path: str) -> bool:
+    return path.partition(".")[0] in STANDARD_LIBRARY
+
+
+def _additions(
+    module: Module,
+    anchor: Node | None,
+    wanted: dict[str, list[str]],
+    doomed: list[Node],
+    removed: list[Node],
+) -> list[Edit]:
+    """New imports stand where the old one stood; the standard library's go with their kind."""
+    source, scope = module.source, parent(anchor) if anchor else module.root
+    present = [
+        each
+        for each in parts(scope)
+        if each.type.startswith("import_")
+        and (scope.type == "module" or (anchor and each.start_byte <= anchor.start_byte))
+    ]
+    untouched = [
+        each
+        for each in present
+        if not any(node in doomed for node in (each, *imported_names(each)))
+    ]
+    leading = _leading(present)
+    standard = [
+        each for each in leading if _is_standard(spelling.sources(each)[0]) and each not in removed
+    ]
+    margin = indentation(source, anchor) if anchor else ""
+    edits, lines = [], ""
+    for path, names in sorted(
+        wanted.items(), key=lambda item: (not _is_standard(item[0]), item[0])
+    ):
+        twin = next(
+            (each for each in untouched if path and field_text(each, "module") == path), None
+        )
+        statement = spelling.statement_text(path, names, margin)
+        if twin and (extended := spelling.add_names(source, twin, names)):
+            edits.append(extended)
+        elif _is_standard(path) and standard and scope.type == "module":
+            edits += _placed(module, standard[-1], statement, removed)
+        elif (
+            _is_standard(path) and leading and leading[0] not in removed and scope.type == "module"
+        ):
+            edits.append(insert(line_start(source, leading[0].start_byte), statement))
+        else:
+            lines += statement
+    return edits + (
+        _placed(module, anchor or next(reversed(leading), None), lines, removed) if lines else []
+    )
 
 
 def _leading(imports: list[Node]) -> list[Node]:

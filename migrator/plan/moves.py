@@ -190,9 +190,8 @@ def _is_free(
                 above.type == "keyword_argument"
                 or is_member
                 or (above.type == "attribute" and not is_reference(node))
-            ):
-                if not is_reference(node) or node == above.child_by_field_name("left"):
-                    continue
+            ) and (not is_reference(node) or node == above.child_by_field_name("left")):
+                continue
             if above.type == "module_path" and parent(above).type != "imported_name":
                 continue
             found = draft.lookup(module, node)

@@ -53,6 +53,7 @@ def make_plan(project: Project, *, exhaustive: bool = False) -> Plan:
     )
     subjects = find_subjects(index, list(dict.fromkeys(candidates)), notices)
     _select(index, subjects, notices)
+    subjects = [each for each in subjects if each.moves or each.blocks or not each.marked]
     structs = [each.symbol for each in subjects if each.is_struct and each.moves]
     reach = spread(index, structs, set())
     traps = hazards.check(index, notices, exhaustive=exhaustive)
@@ -152,7 +153,7 @@ def _attempt(
     attempt = Attempt(draft)
     traps.apply(draft)
     if not subjects:
-        attempt.files = settle(draft) if draft.edits else {}
+        attempt.files = settle(draft) if traps.steps else {}
         return attempt
 
     from migrator.plan import functions, recheck

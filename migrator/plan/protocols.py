@@ -46,7 +46,7 @@ def operator(site: Site, captures: Captures) -> None:
     ):
         site.block(move, node, "a chained comparison; write it with `and`")
     method: Symbol | str | None = call and (
-        call.function or call.impossible and call.candidates[0] or None
+        call.function or (call.impossible and call.candidates[0]) or None
     )
     if call is None and node.type == "comparison" and symbol in ("!=", ">", "<=", ">="):
         same = site.type_of(operands[0]) == site.type_of(operands[1])

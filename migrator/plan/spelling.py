@@ -58,7 +58,7 @@ def module_path(modules: Modules, importer: Module, location: str, witnesses: li
         each[0] == "." for statement in import_statements(importer) for each in sources(statement)
     )
     if root is None and (
-        (is_inside and not is_script) or uses_relative and (is_inside or not in_package)
+        (is_inside and not is_script) or (uses_relative and (is_inside or not in_package))
     ):
         steps = posixpath.relpath("/" + location, "/" + importer.folder).split("/")
         return "." * (steps.count("..") + 1) + ".".join(

@@ -30,8 +30,6 @@ _FUNCTIONS: dict[str, Callable[[Site, Captures], None]] = {
         members.method_call,
         members.attribute,
         members.raw_write,
-    )
-    + (
         protocols.operator,
         protocols.subscript,
         protocols.builtin_call,

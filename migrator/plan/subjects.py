@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MARKER_VERSION = 1
 MARKER = re.compile(rb"(?m)^# migrate-dtypes: v(\d+) target=([^\r\n]*)")
+_GENERATED = b"\n# migrate-dtypes: v"
 INLINE = "native"
 """In a marker: the conversion is a cast at each use, with no helper."""
 
@@ -76,9 +77,7 @@ def find_subjects(index: Index, modules: list[Module], notices: Notices) -> list
     for module in modules:
         if module.problem or notices.project.off_limits(module.path):
             continue
-        generated = next(
-            (each.start() for each in MARKER.finditer(module.source)), len(module.source)
-        )
+        generated = (module.source + _GENERATED).find(_GENERATED)
         subjects += _marked(index, module, notices)
         for symbol in index.declarations(module):
             if symbol.kind == "struct" and (subject := _struct(index, symbol, notices)):

@@ -80,6 +80,7 @@ def fit_encoder(table: Steps, form: Format) -> Shape | None:
         wrong |= negative != positive | sign
         if form.exponent < 8:  # The core's shifts hold only inside the format's range.
             wrong[[0, 1, numbers - 2, numbers - 1]] = True
+        wrong[0] |= wrong[1] and (positive[0], negative[0]) == (positive[1], negative[1])
         if wrong[2 : numbers - 2].sum() > MAX_EXCEPTIONS:
             continue
         guards = _guards(starts[:numbers], ends, positive, negative, wrong)

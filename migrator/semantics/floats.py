@@ -176,11 +176,13 @@ def to_bits(a: Interval, dtype: str) -> Interval:
         return point(lo.view(dtype))
     crosses = np.signbit(a.lo) != np.signbit(a.hi)
     bits = Interval(np.minimum(lo, hi), np.maximum(lo, hi))
-    if crosses.any():
-        bits = Interval(
-            np.where(crosses, 0, bits.lo), np.where(crosses, np.iinfo(lo.dtype).max, bits.hi)
-        )
-    return bits if lo.dtype == dtype else integers.cast(bits, dtype)
+    if not crosses.any():
+        return bits if lo.dtype == dtype else integers.cast(bits, dtype)
+    bits = Interval(
+        np.where(crosses, 0, bits.lo), np.where(crosses, np.iinfo(lo.dtype).max, bits.hi)
+    )
+    sizes = absolute(a, lambda lanes, why: None).each(lambda side: side.view(dtype))
+    return integers.cast(bits, dtype)._replace(signless=sizes)
 
 
 def from_bits(a: Interval, dtype: str, drop: Drop) -> Interval:

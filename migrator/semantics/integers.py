@@ -113,6 +113,13 @@ def _bitwise(
             a, b = b, a
         if (
             name == "and"
+            and a.signless
+            and b.exact
+            and not (unsigned(b.lo) >> b.lo.itemsize * 8 - 1).any()
+        ):
+            a = a.signless
+        if (
+            name == "and"
             and b.exact
             and b.lo.size == 1
             and (mask := int(b.lo[0])) >= 0

@@ -22,6 +22,8 @@ class Interval(NamedTuple):
     hi: Array
     unrounded: "Interval | None" = None
     """For a product, a Float64 enclosure of what a fused multiply-add would see instead."""
+    signless: "Interval | None" = None
+    """For the bits of a float of either sign, an enclosure of all but the top one."""
 
     @property
     def exact(self) -> bool:

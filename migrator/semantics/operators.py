@@ -10,6 +10,7 @@ from migrator.semantics.formats import FORMATS
 from migrator.semantics.ir import FLOATS, Place, is_integer
 from migrator.semantics.values import (
     BOOL,
+    INT,
     Choice,
     DType,
     Kind,
@@ -145,6 +146,10 @@ def choose(
 
 def power(base: Thing, exponent: Thing, place: Place) -> Value:
     count = materialize(exponent, place)
+    if isinstance(base, Literal) and isinstance(base.number, int) and count.kind != INT:
+        raise Unsupported(
+            "an integer literal to the power of a scalar, whose type depends on the compiler"
+        )
     if isinstance(base, Literal) and (isinstance(base.number, int) or count.kind.dtype in FLOATS):
         base = coerce(base, count.kind, place)
     value = numeric(materialize(base, place))

@@ -38,6 +38,11 @@ class Verdict:
     def equivalent(self) -> bool:
         return self.verdict == "equivalent"
 
+    @property
+    def everyday(self) -> Cause:
+        """Of a verdict that has causes, the one that the most people would meet."""
+        return next((each for each in self.causes if each.cause == "rounding"), self.causes[0])
+
 
 def unknown(why: Undecidable) -> Verdict:
     return Verdict("unknown", construct=why.construct, path=why.place.path, line=why.place.line)

@@ -1,0 +1,269 @@
+"""Every ordinary use of a struct prints the same afterwards, or blocks it with a place and a reason."""
+
+import random
+import re
+
+import pytest
+
+import migrator
+from tests import support
+from tests.plan.sample import MINI, program
+from tests.support import migrate, run, statuses, write
+
+TOP = """
+comptime Small = Mini
+
+@fieldwise_init
+struct Pair(Copyable, Movable):
+    var raw: Mini
+    var other: Mini
+
+    def unpack(self) -> Float32:
+        return self.raw.unpack() - self.other.unpack()
+
+    def __getitem__(self, index: Int) -> Mini:
+        return self.other if index else self.raw
+
+def twice(value: Mini = Mini.ONE) -> Mini:
+    return value + value
+
+def both(value: Mini) -> Tuple[Mini, Int]:
+    return -value, 7
+
+def first(values: List[Mini]) -> Optional[Mini]:
+    if len(values) == 0:
+        return None
+    return values[0]
+
+def clear(mut value: Mini):
+    value.raw &= 0xF0
+
+def kind(value: Mini) -> String:
+    return "mini"
+
+def kind(value: Float32) -> String:
+    return "float"
+"""
+USES = [
+    "a.raw = 0xF3",
+    "a.raw = b.raw ^ -a.raw",
+    "b.raw ^= a.raw + 1",
+    "a.bump()\nb.bump(by=2)",
+    "a += b",
+    "a = -a + b + Mini.ONE",
+    "a = 3 * b",
+    "b = a.shifted[1]()",
+    "b = Mini(raw=9) + Mini(number=2.5) + Mini(3, 9) + Mini()",
+    "print(a == b, a != b, a < b, a.is_large(), Int(a), Bool(b), a[3], Mini.SIGN)",
+    "print(Mini.unpack(a), a.__eq__(b), a.copy().raw)",
+    "if a:\n    b = -b\nelif not b:\n    a = -a",
+    "var chosen = a if a < b else -b\na = chosen",
+    "var moved = a^\na = moved",
+    "var items: List[Mini] = [a, b, Mini(1)]\nitems.append(-a)\nitems[0].raw += 1\nitems[1] += a\nfor item in items:\n    print(item)\na = items.pop()",
+    "var items = [Mini(UInt8(i)) + a for i in range(3)]\nfor ref item in items:\n    item.bump()\nprint(items[2].unpack(), first(items).value())",
+    "var items = List[Mini](length=2, fill=b)\nref last = items[1]\nlast.raw = 5\nfor i, item in enumerate(items):\n    print(i, item.raw)",
+    "var maybe: Optional[Mini] = None\nif not maybe:\n    maybe = a\nprint(maybe.or_else(b).raw)",
+    "var left, count = both(a)\nvar pair = (left, b)\nprint(pair[0].raw, pair[1], count)",
+    'var table = Dict[String, Mini]()\ntable["k"] = a\nprint(table["k"].unpack())',
+    "var pair = Pair(a, other=b)\npair.raw.raw |= 1\nprint(pair.raw.raw, pair.unpack(), pair[1].raw)",
+    "var small: Small = Small.pack(3)\nprint(small, Small(7).raw, twice(small), twice())",
+    "clear(a)\nswap(a, b)",
+    "print(kind(a), kind(a.unpack()))",
+    'print(String(a) + "!", String("is ", b), "{}".format(a))',
+    "var items = [a, b]\nvar p = items.unsafe_ptr()\np[unsafe_offset=1].bump()\nprint(p.unsafe_bitcast[UInt8]()[unsafe_offset=1], items[0])",
+    "a = (\n    a  # first\n    + b  # second\n)\nb.bump(\n    by=3,\n)",
+    "var mini_pack = 1\nvar FP8 = 2\nprint(mini_pack + FP8)",
+]
+
+
+def renamed(files, rng):
+    names = {
+        "Mini": rng.choice(["Tiny8", "FP8", "BFloat16", "Q"]),
+        "raw": rng.choice(["value", "bits", "code"]),
+    }
+    names |= {
+        "pack": rng.choice(["from_f32", "encode"]),
+        "unpack": rng.choice(["to_f32", "get"]),
+        "FP8": "BF8",
+    }
+    return {
+        path: re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
+        for path, text in files.items()
+    }
+
+
+def scoped(use):
+    return (
+        "for _ in range(1):\n"
+        + "".join(f"    {line}\n" for line in use.splitlines())
+        + "print(a, b.raw)\n"
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_seeded_programs_print_the_same(seed, version, tmp_path):
+    rng = random.Random(seed)
+    files = program("".join(map(scoped, rng.sample(USES, len(USES)))), TOP)
+    if seed == 1:  # One script with everything in it.
+        files = {"main.mojo": files["main.mojo"].replace("from lib.mini import Mini", MINI)}
+    root = write(tmp_path, renamed(files, rng) if seed else files, version)
+    before = run(version, root)
+    plan = migrate(root)
+    assert [(each.status, each.reason) for each in plan.targets] == [("migrated", None)]
+    assert run(version, root) == before
+    assert migrator.plan_migration(root).changes == ()
+
+
+BLOCKED = [
+    ("show(a)", "def show[T: Writable](value: T):\n    print(value)", "flows into a generic"),
+    ("assert_equal(a, b)", "from std.testing import assert_equal", "passed to `assert_equal`"),
+    ("print(a in [b])", "", "cannot tell what `in` comes to"),
+    ("print([a] == [b])", "", "no rule understands"),
+    ("print(Optional(a))", "", "passed to `print`"),
+    ("var items = [a]\nprint(items.count(b))", "", "List.count"),
+    ("var seen = Dict[Mini, Int]()", "", "parameter of `Dict`"),
+    (
+        "var boxed = Box[Mini](a)",
+        "@fieldwise_init\nstruct Box[T: Copyable]:\n    var item: Self.T",
+        "parameter of `Box`",
+    ),
+    ("print(a < b < a)", "", "chained comparison"),
+    ("swap(a.raw, b.raw)", "", "used as a place"),
+    ("ref bits = a.raw", "", "used as a place"),
+    ("grow(a.raw)", "def grow(mut n: UInt8):\n    n += 1", "used as a place"),
+    ("a.raw, b.raw = b.raw, a.raw", "", "used as a place"),
+    ("var items = [a]\nitems[len(items) - 1].raw += 1", "", "twice"),
+    ("var c: Mini = {1}", "", "initialiser list"),
+    ("print(hash(a))", "", "passed to `hash`"),
+    ("f(a)", "def f(x: Mini):\n    pass\ndef f(x: Float8_e4m3fn):\n    pass", "collapse into one"),
+    ("f(1.5)", "def f(x: Mini):\n    pass\ndef f(x: Float32):\n    pass", "another overload"),
+    ("apply[f]()", "def f(x: Mini):\n    pass", "passed as a value"),
+    ("pass", "trait Has:\n    def get(self) -> Mini: ...", "through the trait Has"),
+    ("pass", "@fieldwise_init\nstruct Held(Writable):\n    var m: Mini", "derives `write_to`"),
+    (
+        "print(same(Held(a)).m.raw)",
+        "@fieldwise_init\nstruct Held(Copyable):\n    var m: Mini\ndef same[T: Copyable](x: T) -> T:\n    return x.copy()",
+        "holder's type is unknown",
+    ),
+    ("var c: Mini = a", "struct Scalar:\n    pass", "meaning of its own"),
+    ("print(a.raw)  # migrate-dtypes: ignore[legacy-dtype]", "", "suppressed"),
+    ("print(" + "(" * 300 + "a.raw" + ")" * 300 + ")", "", "nested more than"),
+    ("print(a.raw" + " + 1" * 10000 + ")", "", "nested more than"),
+    ("print(a.raw", "", "does not parse"),
+]
+
+
+@pytest.mark.parametrize(("body", "top", "reason"), BLOCKED, ids=[each[0][:30] for each in BLOCKED])
+def test_a_use_that_no_rule_understands_blocks(body, top, reason, tmp_path):
+    plan = migrator.plan_migration(write(tmp_path, program(body, top)))
+    [target] = plan.targets
+    assert (target.status, plan.changes) == ("blocked", ())
+    assert re.match(r"main\.mojo:\d+: ", target.reason)
+    assert any(reason in each.message for each in plan.findings if each.rule == "blocked-target"), (
+        plan.findings
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("struct Mini(", "struct Mini[tag: Int]("),
+        ("    def __neg__", "    def __del__(deinit self):\n        print(1)\n\n    def __neg__"),
+        ("var raw: UInt8", "var raw: UInt16"),
+    ],
+)
+def test_a_struct_that_is_more_than_its_bits_is_blocked(change, tmp_path):
+    plan = migrator.plan_migration(
+        write(
+            tmp_path, {"mini.mojo": MINI.replace(*change).replace("raw: UInt8 = 0", "raw: Int = 0")}
+        )
+    )
+    assert statuses(plan) == {"Mini": "blocked"}
+
+
+def test_code_that_was_broken_stays_broken_and_does_not_block(version, tmp_path):
+    root = write(
+        tmp_path, program("var x = Float32(2.5)\nprint(a.missing)\n_ = Mini(x)\nb = 0.5"), version
+    )
+    plan = migrate(root)
+    assert statuses(plan) == {"Mini": "migrated"}
+    assert [line for _, line in support.found(plan, "already-broken")] == [8, 9, 10]
+    (root / "main.mojo").write_text((root / "main.mojo").read_text().replace("a.missing", "1"))
+    assert re.search(
+        r"main.mojo:\d+:\d+: error: .*mini_from_bits",
+        support.mojo(version, root, "doc", "main.mojo").stderr,
+    )
+
+
+def test_implicit_and_fieldwise_constructors_and_masks(version, tmp_path):
+    blocks = support.source("demo/quant/blocks.mojo")
+    blocks = blocks.replace(
+        "    def __init__(out self, code", "    @implicit\n    def __init__(out self, code"
+    )
+    blocks = blocks.replace("struct Power", "@fieldwise_init\nstruct Power")
+    blocks = re.sub(r"    def __init__\(out self, biased.*\n.*\n\n", "", blocks)
+    main = """
+from blocks import Nibble, Power
+
+def same(n: Nibble) -> Nibble:
+    return n
+
+def made(n: UInt8) -> Nibble:
+    return n + 16
+
+def main():
+    var n: Nibble = UInt8(0xF3)
+    print(n.code, same(UInt8(0x2A)).code, made(5).unpack(2), Power(biased=130).unpack())
+    n.code = 0xFF
+    var copy = Nibble(n.code)
+    n.code -= 1
+    print(n.code, copy.code, n.unpack())
+"""
+    root = write(tmp_path, {"blocks.mojo": blocks, "main.mojo": main}, version)
+    before = run(version, root)
+    assert statuses(migrate(root)) == {"Power": "migrated", "Nibble": "migrated"}
+    assert run(version, root) == before == "3 10 6.0 8.0\n254 15 -4.0\n"
+
+
+def test_imports_of_every_kind_and_two_structs_of_one_name(version, tmp_path):
+    brain = support.source("demo/quant/brain.mojo").replace("Brain", "Mini")
+    files = {
+        "src/one/__init__.mojo": "from .deep.mini import Mini as Eight\n",
+        "src/one/deep/__init__.mojo": "",
+        "src/one/deep/mini.mojo": support.source("demo/quant/mini.mojo"),
+        "src/one/user.mojo": "from .deep.mini import *\n\ndef made() -> Mini:\n    return Mini(3)\n",
+        "src/two/__init__.mojo": "",
+        "src/two/mini.mojo": brain,
+        "main.mojo": """
+import two.mini as wide
+from one import Eight
+from one.user import made
+
+def bitcast(n: Int) -> Int:
+    return n
+
+def inner() -> UInt16:
+    from two.mini import Mini
+    return Mini.pack(3).raw
+
+def main():
+    print(Eight.pack(1.1).raw, wide.Mini.pack(1.1).raw, made().raw, inner(), bitcast(1))
+""",
+    }
+    root = write(tmp_path, files, version)
+    before = run(version, root)
+    assert [each.status for each in migrate(root).targets] == ["migrated"] * 2
+    assert run(version, root) == before
+    assert not [path for path in support.tree(root) if path.endswith("mini.mojo")]
+
+
+def test_a_blocked_struct_does_not_hold_up_the_others(tmp_path):
+    root = support.fixture("demo", tmp_path)
+    write(root, {"extra.mojo": "from quant import Mini\n\ndef f(m: Mini):\n    print(hash(m))\n"})
+    assert statuses(migrate(root)) == {
+        "Power": "migrated",
+        "Nibble": "migrated",
+        "Brain": "migrated",
+        "Mini": "blocked",
+    }
+    assert (root / "quant/mini.mojo").read_text() == support.source("demo/quant/mini.mojo")

@@ -1,0 +1,24 @@
+"""Run the checker on a piece of Mojo."""
+
+from migrator.index.infer import Index
+from migrator.index.modules import Modules
+from migrator.project.version import Mojo, release
+from migrator.semantics import recognise
+from migrator.semantics.conversion import Conversion
+from migrator.semantics.formats import FORMATS
+from migrator.semantics.lower import lower_function
+
+
+def conversions(source, dtype="float8_e4m3fn", version="1.2"):
+    """A function that gives the conversion of a name in the source."""
+    index = Index(Modules({"code.mojo": source.encode()}, {}, ""))
+    module, form = index.modules.all["code.mojo"], FORMATS[dtype]
+    assert module.problem is None
+    mojo = Mojo(release(version), "")
+    return lambda name: Conversion(
+        lower_function(index, index.top(module)[name][0]), form, mojo, recognise.reachable(form)
+    )
+
+
+def conversion(source, dtype="float8_e4m3fn"):
+    return conversions(source, dtype)("f")

@@ -1,0 +1,143 @@
+"""Projects on disk, the command, and the real compilers."""
+
+import fcntl
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import migrator
+from migrator.project.version import release
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+CI_VERSIONS = ["0.26.1.0", "1.2.0"]
+ALL_VERSIONS = ["0.25.7.0", "0.26.1.0", "0.26.2.0", "1.0.0", "1.1.0", "1.2.0"]
+HAS_MOJO = [("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64")]
+
+
+def compiler(version):
+    """The path of a Mojo compiler, which is installed into a cache on first use."""
+    if (platform.system(), platform.machine()) not in HAS_MOJO and not os.environ.get("CI"):
+        pytest.skip("PyPI has no Mojo package for this platform")
+    version = next(each for each in ALL_VERSIONS if release(each) == release(version))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "migrate-dtypes"
+    home = cache / f"mojo-{version}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with open(cache / f"{version}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / "installed").exists():
+            # Not through the running virtual environment, which the cache outlives.
+            python = os.path.realpath(sys.executable)
+            subprocess.run([python, "-m", "venv", "--clear", home], check=True)
+            subprocess.run([home / "bin/pip", "install", "-q", f"mojo=={version}"], check=True)
+            (home / "installed").touch()
+    return home / "bin/mojo"
+
+
+def mojo(version, root, *arguments):
+    return subprocess.run(
+        [compiler(version), *arguments], cwd=root, capture_output=True, text=True, timeout=600
+    )
+
+
+def run(version, root, path="main.mojo", *flags):
+    """A program's output. It must compile without a warning, and succeed."""
+    done = mojo(version, root, "run", "-I", ".", "-I", "src", *flags, path)
+    assert done.returncode == 0, done.stderr + done.stdout
+    assert "warning:" not in done.stderr, done.stderr
+    return done.stdout
+
+
+def in_dialect(source, version):
+    """Code that is written for the newest compiler, as an older one wants it."""
+    if release(version) < (1, 0, 0):
+        source = source.replace("unsafe_bitcast", "bitcast").replace("[unsafe_offset=", "[")
+        source = re.sub(r"\bPointer\(to=", "UnsafePointer(to=", source)
+    if release(version) < (0, 26, 2):
+        source = re.sub(r"\bdef ", "fn ", source).replace("from std.", "from ")
+    return source.replace('mojo = "==1.2.0"', f'mojo = "=={version}"')
+
+
+def write(root, files, version="1.2.0"):
+    for name, content in {"pixi.toml": '[dependencies]\nmojo = "==1.2.0"\n', **files}.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is not None:
+            path.write_bytes(
+                content if isinstance(content, bytes) else in_dialect(content, version).encode()
+            )
+    return root
+
+
+def fixture(name, root, version="1.2.0"):
+    return write(
+        root, {path: content.decode() for path, content in tree(FIXTURES / name).items()}, version
+    )
+
+
+def source(path):
+    return (FIXTURES / path).read_text()
+
+
+def tree(root):
+    """Every file's bytes, but for git's and the tool's own."""
+    files = (path for path in sorted(root.rglob("*")) if path.is_file())
+    return {
+        path.relative_to(root).as_posix(): path.read_bytes()
+        for path in files
+        if {".git", ".migrate-dtypes"}.isdisjoint(path.relative_to(root).parts)
+    }
+
+
+def git(root, *arguments, **options):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    return subprocess.run(
+        ["git", *identity, *arguments], cwd=root, capture_output=True, **{"check": True, **options}
+    )
+
+
+def commit(root):
+    git(root, "init", "-q")
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Add everything")
+    return root
+
+
+def command(*arguments, **options):
+    env = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})
+    return subprocess.run(
+        [sys.executable, "-m", "migrator", *map(str, arguments)],
+        capture_output=True,
+        env=env,
+        **options,
+    )
+
+
+def report(root, *flags):
+    return json.loads(command(root, "--output-format", "json", *flags).stdout)
+
+
+def migrate(root, **options):
+    plan = migrator.plan_migration(root, **options)
+    migrator.apply_plan(plan, allow_dirty=True)
+    shutil.rmtree(root / ".migrate-dtypes", ignore_errors=True)
+    return plan
+
+
+def statuses(plan):
+    return {target.name: target.status for target in plan.targets}
+
+
+def after(plan, path):
+    return next(change.after for change in plan.changes if change.path == path).decode()
+
+
+def found(plan, rule):
+    return [(each.path, each.line) for each in plan.findings if each.rule == rule]
