@@ -20,16 +20,8 @@ SOURCES = frozenset(
 """The kinds of node that can give a value a destination."""
 
 _TAKES_ELEMENT = frozenset(
-    [
-        "append",
-        "appendleft",
-        "insert",
-        "or_else",
-        "init_pointee_copy",
-        "init_pointee_move",
-        "unsafe_write",
-        "unsafe_set",
-    ]
+    "append appendleft insert or_else init_pointee_copy init_pointee_move unsafe_write "
+    "unsafe_set".split()
 )
 
 

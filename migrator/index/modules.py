@@ -12,33 +12,9 @@ from migrator.project.tree import MAX_FILE_BYTES, SUFFIXES
 from migrator.syntax.nodes import code_only, first_error, parse, words
 
 STANDARD_LIBRARY = frozenset(
-    [
-        "std",
-        "algorithm",
-        "base64",
-        "benchmark",
-        "bit",
-        "buffer",
-        "builtin",
-        "collections",
-        "compile",
-        "complex",
-        "gpu",
-        "hashlib",
-        "io",
-        "iter",
-        "itertools",
-        "math",
-        "memory",
-        "os",
-        "pathlib",
-        "python",
-        "random",
-        "sys",
-        "testing",
-        "time",
-        "utils",
-    ]
+    "std algorithm base64 benchmark bit buffer builtin collections compile complex gpu "
+    "hashlib io iter itertools math memory os pathlib python random sys testing time "
+    "utils".split()
 )
 
 

@@ -59,39 +59,13 @@ CONTAINERS = SEQUENCES | POINTERS | {"Optional", "Dict", "Tuple"}
 
 # Container methods that only move elements about, by what they return.
 GIVES_ELEMENT = frozenset(
-    [
-        "pop",
-        "popleft",
-        "value",
-        "take",
-        "or_else",
-        "unsafe_get",
-        "unsafe_value",
-        "unsafe_take",
-        "take_pointee",
-    ]
+    "pop popleft value take or_else unsafe_get unsafe_value unsafe_take take_pointee".split()
 )
 GIVES_SAME = frozenset({"copy", "offset", "unsafe_offset", "as_any_origin"})
 GIVES_NOTHING = frozenset(
-    [
-        "append",
-        "appendleft",
-        "insert",
-        "extend",
-        "clear",
-        "reserve",
-        "resize",
-        "reverse",
-        "shrink",
-        "swap_elements",
-        "free",
-        "unsafe_free",
-        "init_pointee_copy",
-        "init_pointee_move",
-        "unsafe_write",
-        "destroy_pointee",
-        "unsafe_set",
-    ]
+    "append appendleft insert extend clear reserve resize reverse shrink swap_elements "
+    "free unsafe_free init_pointee_copy init_pointee_move unsafe_write destroy_pointee "
+    "unsafe_set".split()
 )
 POINTER_CASTS = ("bitcast", "unsafe_bitcast")
 ALLOCATORS = ("alloc", "unsafe_alloc", "stack_allocation")
@@ -120,7 +94,7 @@ def opaque(*sources: Type) -> Type:
     return Type("?", tuple(map(struct_type, structs))) if structs else UNKNOWN
 
 
-SCALARS = {
+SCALARS: dict[str, str] = {
     **{
         f"{sign}Int{bits}": f"{sign.lower()}int{bits}"
         for sign in ("", "U")

@@ -14,10 +14,10 @@ from migrator.semantics.steps import Steps
 def plot(plan: Plan, name: str, path: Path) -> None:
     try:
         from matplotlib.figure import Figure
-    except ImportError as error:
+    except ImportError as missing:
         raise MigrationError(
             "--plot needs matplotlib; install this tool with its `plot` extra"
-        ) from error
+        ) from missing
     conversions = [each for target, each in plan._evidence().conversions if target == name]
     encoder = next(
         (each.behaviour for each in conversions if isinstance(each.behaviour, Steps)), None

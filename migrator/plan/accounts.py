@@ -104,7 +104,7 @@ def _conversion(
     after = verdicts.get(function) or old.against(old)
     return Conversion(
         old.name, direction, kind, old.against_native, after, main, old.code.assumed, helper
-    )  # type: ignore[arg-type]
+    )
 
 
 def _why_kept(subject: Subject) -> str:

@@ -92,11 +92,11 @@ def audit(site: Site, piece: Node, reaching: dict[str, list[Move]]) -> None:
         if found.name == "entity":
             _function_value(site, node, found)
         elif moves := site.moves_in(found):
-            of = wanted[node.id][1] if node.id in wanted else None
+            goal = wanted[node.id][1] if node.id in wanted else None
             why = (
                 _type_objection(site, node)
                 if found.name == "type"
-                else _value_objection(site, node, found, of)
+                else _value_objection(site, node, found, goal)
             )
             for move in moves if why else ():
                 site.block(move, node, f"{move.struct.name} {why}")

@@ -56,8 +56,14 @@ def settle(draft: Draft) -> dict[str, bytes | None]:
     for module in list(doomed):
         if module not in emptied:
             edits = _edits(draft, index, module, doomed[module], anchors.get(module, []))
-            files[module.path] = render(module.source, edits)
+            files[module.path] = _ended_as_before(draft, module, render(module.source, edits))
     return files
+
+
+def _ended_as_before(draft: Draft, module: Module, source: bytes) -> bytes:
+    old = draft.index.modules.all.get(module.path)
+    is_open = old is not None and old.source and not old.source.endswith(b"\n")
+    return source.rstrip(b"\r\n") if is_open else source
 
 
 def _prune(draft: Draft, index: Index, module: Module, doomed: dict[Module, list[Node]]) -> bool:
@@ -93,9 +99,9 @@ def _prune(draft: Draft, index: Index, module: Module, doomed: dict[Module, list
         and nodes[0] not in doomed[module]
     ]:
         outside = outside or _used_outside(draft, index, module, doomed)
-        for name in orphans:
-            nodes = bound.pop(name)
-            for node in nodes if name not in outside[0] else ():
+        for orphan in orphans:
+            nodes = bound.pop(orphan)
+            for node in nodes if orphan not in outside[0] else ():
                 doomed[module].append(node)
                 now.subtract(
                     word_list(code_only(node.text or b"")) if node.type != "imported_name" else ()

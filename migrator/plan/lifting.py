@@ -4,7 +4,8 @@ import re
 
 from tree_sitter import Node
 
-from migrator.index.scopes import is_reference, standard_name
+from migrator.index.scopes import is_reference
+from migrator.index.types import builtin_type
 from migrator.index.symbols import External, Namespace, Symbol
 from migrator.plan.draft import Import
 from migrator.plan.moves import Move, fresh, location, only_sets_field
@@ -145,9 +146,9 @@ def _origin(
         return Import(field_text(binding.node, "name"), module=field_text(statement, "module"))
     if isinstance(entity, External) and entity.module:
         return Import(entity.name, module=entity.module)
-    if isinstance(entity, Namespace) or text(node) in index.members(move.struct):
-        if not standard_name(entity) or parent(node).type != "call":
-            site.block(move, node, f"cannot tell how to import `{text(node)}` for the lifted code")
+    is_member = text(node) in index.members(move.struct) and parent(node).type != "call"
+    if isinstance(entity, Namespace) or (is_member and not builtin_type(text(node))):
+        site.block(move, node, f"cannot tell how to import `{text(node)}` for the lifted code")
     for statement in index.star_imports(module, module.root):
         source = field_text(statement, "module")
         if not any(index.modules.locate(module, source)):

@@ -106,8 +106,8 @@ def _select(index: Index, subjects: list[Subject], notices: Notices) -> None:
     if config.native or config.only:
         marked = [module for module in index.modules.all.values() if MARKER.search(module.source)]
         known |= {settings["target"] for module in marked for _, _, settings in markers(module)}
-    for setting, names in (("native", config.native), ("only", config.only)):
-        for name in names:
+    for setting, given in (("native", config.native), ("only", config.only)):
+        for name in given:
             # A function that an earlier run replaced is no target any more, but naming it is no mistake.
             if (
                 name not in known

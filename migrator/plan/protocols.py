@@ -45,9 +45,9 @@ def operator(site: Site, captures: Captures) -> None:
         and node.type == "comparison"
     ):
         site.block(move, node, "a chained comparison; write it with `and`")
-    method: Symbol | str | None = call and (
-        call.function or (call.impossible and call.candidates[0]) or None
-    )
+    method: Symbol | str | None = None
+    if call:
+        method = call.function or (call.candidates[0] if call.impossible else None)
     if call is None and node.type == "comparison" and symbol in ("!=", ">", "<=", ">="):
         same = site.type_of(operands[0]) == site.type_of(operands[1])
         method = f"__{BINARY[symbol]}__" if same else None
@@ -111,7 +111,7 @@ def subscript(site: Site, captures: Captures) -> None:
 
 def _method(site: Site, value: Node, name: str) -> Symbol | None:
     call: Call | None = site.index.method_call(site.module, value, name, [])
-    return call and call.function
+    return call.function if call else None
 
 
 def _apply(site: Site, move: Move, method: Symbol | str, node: Node, value: Node) -> None:

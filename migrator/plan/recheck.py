@@ -32,9 +32,9 @@ def check_result(
     for path in [path for path, source in files.items() if source is not None]:
         module = index.modules.all[path]
         if why := _fault(draft, index, module, [struct.name for struct in moves]):
-            old = draft.index.modules.all.get(path)
+            was = draft.index.modules.all.get(path)
             refuse(
-                [each for each in subjects if old and each.name.encode() in old.words] or subjects,
+                [each for each in subjects if was and each.name.encode() in was.words] or subjects,
                 why,
             )
     verdicts: dict[Symbol, Verdict] = {}

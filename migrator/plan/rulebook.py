@@ -43,7 +43,8 @@ class Rule:
 @cache
 def _load(group: str, name: str) -> Rule:
     data = tomllib.loads((RULES / group / f"{name}.toml").read_text(encoding="utf-8"))
-    return Rule(**data | {"examples": tuple(Example(**each) for each in data.get("examples", ()))})
+    data["examples"] = tuple(Example(**each) for each in data.get("examples", ()))
+    return Rule(**data)
 
 
 @cache

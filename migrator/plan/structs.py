@@ -22,21 +22,8 @@ from migrator.semantics.ir import width
 from migrator.syntax.edits import Piece, span
 from migrator.syntax.nodes import MAX_DEPTH, enclosing, field_text, parent, text, too_deep, within
 
-_FUNCTIONS: dict[str, Callable[[Site, Captures], None]] = {
-    function.__name__: function
-    for function in (
-        members.type_name,
-        members.constructor,
-        members.method_call,
-        members.attribute,
-        members.raw_write,
-        protocols.operator,
-        protocols.subscript,
-        protocols.builtin_call,
-        protocols.interpolation,
-        protocols.truth,
-    )
-}
+_FUNCTIONS: dict[str, Callable[[Site, Captures], None]] = vars(members) | vars(protocols)
+"""What a rule file's `function` can name."""
 _DECORATORS = ("register_passable", "fieldwise_init", "value")
 
 

@@ -234,7 +234,10 @@ class Evaluator:
     def _lookup(self, index: Interval, items: list[Interval]) -> Interval:
         outside = (index.lo != index.hi) | (index.lo < 0) | (index.lo >= len(items))
         self._drop(outside, "an index outside its table")
-        table = Interval(*(np.concatenate([item[side][:1] for item in items]) for side in (0, 1)))
+        table = Interval(
+            np.concatenate([each.lo[:1] for each in items]),
+            np.concatenate([each.hi[:1] for each in items]),
+        )
         return table.each(lambda side: side[np.where(outside, 0, index.lo)])
 
     def _native(self, direction: str, form: Format, a: Interval) -> Interval:

@@ -107,9 +107,9 @@ class _Lowering(Expressions):
             given.append(
                 (first.name if first.keyword_only else "", Value(Var(takes.dtype, 0), takes))
             )
-        if len(further) == 1 and (further[0].default is None or scale != 1):
-            if self.kind(Frame(function.module), further[0].annotation).dtype in FLOATS:
-                given.append((further[0].name, Literal(scale)))
+        is_open = len(further) == 1 and (further[0].default is None or scale != 1)
+        if is_open and self.kind(Frame(function.module), further[0].annotation).dtype in FLOATS:
+            given.append((further[0].name, Literal(scale)))
         unsettled = [each for each in function.parameters if each.name not in dict(open_widths)]
         assumed = tuple(
             f"{each.name}={text(each.default) or '1.0'}" for each in unsettled + further

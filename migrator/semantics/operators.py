@@ -184,9 +184,13 @@ def _fold(symbol: str, a: int | Fraction | float, b: int | Fraction | float) -> 
         for number in (a, b)
         for each in (number.numerator, number.denominator)
     )
-    if size > 4 * _LARGEST_EXPONENT or (symbol in ("**", "<<") and abs(b) > _LARGEST_EXPONENT):
+    if size > 4 * _LARGEST_EXPONENT or (
+        symbol in ("**", "<<") and abs(b.numerator) > _LARGEST_EXPONENT
+    ):
         raise Unsupported("an enormous literal")
-    if symbol == "**" and (abs(a) != 2 or b.denominator != 1 or (whole and b < 0) or abs(b) > 126):
+    if symbol == "**" and (
+        abs(a) != 2 or b.denominator != 1 or (whole and b.numerator < 0) or abs(b.numerator) > 126
+    ):
         raise Unsupported("a literal power of anything but 2")
     function: Callable[[Any, Any], Any] = getattr(python, _NAMES[symbol])
     try:
@@ -194,6 +198,9 @@ def _fold(symbol: str, a: int | Fraction | float, b: int | Fraction | float) -> 
     except (ValueError, ZeroDivisionError) as error:
         raise Unsupported(f"`{a} {symbol} {b}`") from error
     negative_zero = (
-        result == 0 and isinstance(result, Fraction) and symbol in "*/" and (a < 0 or b < 0)
+        result == 0
+        and isinstance(result, Fraction)
+        and symbol in "*/"
+        and min(a.numerator, b.numerator) < 0
     )
     return Literal(-0.0 if negative_zero else result)

@@ -20,10 +20,8 @@ def sizes(form: Format) -> Array:
     exponent, fraction = codes >> form.mantissa, codes & (1 << form.mantissa) - 1
     normal = (exponent > 0) | (not form.zero)
     significand = fraction + (normal << form.mantissa)
-    return np.ldexp(
-        significand.astype(np.float64),
-        (exponent + ~normal - form.bias - form.mantissa).astype(np.int32),
-    )
+    power = exponent + ~normal - form.bias - form.mantissa
+    return np.asarray(np.ldexp(significand.astype(np.float64), power.astype(np.int32)))
 
 
 @cache
@@ -62,7 +60,7 @@ def thresholds(form: Format, rounding: str, top: int) -> Array:
     edge = above if rounding == "down" else below if rounding == "up" else (below + above) / 2
     with np.errstate(over="ignore"):
         bits = edge.astype(np.float32).view(np.uint32).astype(np.int64)
-    past = {"up": 1, "inward": 1, "even": np.arange(1, top + 1) & 1}.get(rounding, 0)
+    past = np.arange(1, top + 1) & 1 if rounding == "even" else int(rounding in ("up", "inward"))
     return np.append(0, bits + past)
 
 

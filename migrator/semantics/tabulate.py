@@ -34,8 +34,8 @@ def encoder_table(program: Program, form: Format, mojo: Mojo) -> Steps:
         for at in range(0, len(lo), _CHUNK):
             a, b = lo[at : at + _CHUNK], hi[at : at + _CHUNK]
             negative = a >= SIGN
-            ends = (np.where(negative, x, y).view(np.float32) for x, y in ((b, a), (a, b)))
-            outcome = evaluator.run(Interval(*ends))
+            low, high = (np.where(negative, x, y).view(np.float32) for x, y in ((b, a), (a, b)))
+            outcome = evaluator.run(Interval(low, high))
             settled = outcome.alive & (outcome.value.lo == outcome.value.hi)
             if (~settled & (a == b)).any():
                 raise outcome.stuck or _uncertain(program)

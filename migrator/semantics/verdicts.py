@@ -107,9 +107,9 @@ def compare_decoders(codes: Array, old: Interval, new: Interval, form: Format) -
             mine = np.flatnonzero(differs & (kinds == kind))
             if len(mine):
                 at, code = mine[0], _code(form, int(codes[mine[0]]))
-                bits = (_float_bits(side[at : at + 1]) for side in (a, b))
+                was, now = (_float_bits(side[at : at + 1]) for side in (a, b))
                 texts = (code, decimal(float(a[at])), decimal(float(b[at])))
-                causes.append(Cause(name, len(mine), code, *bits, *texts))
+                causes.append(Cause(name, len(mine), code, was, now, *texts))
     return _verdict(causes, int((both_nan & ~(same_bits & pinned)).sum()), "equivalent")
 
 

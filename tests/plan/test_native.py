@@ -1,0 +1,188 @@
+"""--native: the standard numerics, and what follows for tests."""
+
+import textwrap
+
+import pytest
+
+import migrator
+from tests import support
+from tests.support import after, fixture, found, migrate, run, source, statuses, write
+
+EDGES = """
+from std.math import inf, nan
+from quant.blocks import Nibble, Power
+
+def main():
+    var inputs: List[Float32] = [1.0, 1.4, 1.5, 0.0, -2.0, 3.3e38, inf[DType.float32](), nan[DType.float32]()]
+    for x in inputs:
+        print(Power.pack(x).biased, end=" ")
+    print(Power(0).unpack() > 0, Power(255).unpack(), Nibble.pack(2.5, 2).code, Nibble.pack(inputs[7]).code)
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "printed"),
+    [
+        ("", "127 127 128 0 0 254 254 0 True inf 2 0\n"),
+        ('e8m0-rounding = "up"\ne8m0-edges = "ocp"', "127 128 128 0 0 254 254 255 True nan 2 0\n"),
+        (
+            'e8m0-rounding = "down"\ne8m0-edges = "zero-inf"',
+            "127 127 127 0 0 254 255 0 False inf 2 0\n",
+        ),
+    ],
+)
+def test_e8m0_changes_only_as_configured_and_fp4_keeps_its_nan(settings, printed, tmp_path):
+    root = write(fixture("demo", tmp_path), {"main.mojo": EDGES, "migrate-dtypes.toml": settings})
+    migrate(root, native=["Power", "Nibble"])
+    assert run("1.2", root) == printed
+
+
+def test_steps_give_the_same_results_as_one_run(version, tmp_path):
+    once, steps = (fixture("demo", tmp_path / name, version) for name in ("once", "steps"))
+    migrate(once, native=["all"])
+    assert statuses(migrate(steps, only=["Brain"])) == {
+        "Power": "kept",
+        "Nibble": "kept",
+        "Brain": "migrated",
+        "Mini": "kept",
+    }
+    assert set(statuses(migrate(steps))) == {"Power", "Nibble", "Mini"}
+    assert migrator.plan_migration(steps).targets == ()
+    last = migrate(steps, native=["all"])
+    assert set(statuses(last).values()) == {"migrated"}
+    assert set(support.tree(steps)) == set(support.tree(once))
+    assert found(last, "tolerance-widened")
+    assert run(version, steps) == run(version, once)
+    assert migrator.plan_migration(steps, native=["all"]).changes == ()
+
+
+def test_a_marker_of_format_one_opens(tmp_path):
+    helpers = """from std.memory import bitcast
+
+# migrate-dtypes: v1 target=Brain dtype=bfloat16 encode=chop decode=native later=key
+
+def chop(x: Float32) -> Scalar[DType.bfloat16]:
+    return bitcast[DType.bfloat16](UInt16(bitcast[DType.uint32](x) >> 16))
+"""
+    root = write(tmp_path, {"dtype_helpers.mojo": helpers})
+    assert migrator.plan_migration(root).findings == ()
+    assert after(migrator.plan_migration(root, native=["Brain"]), "dtype_helpers.mojo").endswith(
+        "    return x.cast[DType.bfloat16]()\n"
+    )
+    write(root, {"dtype_helpers.mojo": helpers.replace("v1", "v2")})
+    assert found(migrator.plan_migration(root, native=["Brain"]), "unknown-format") == [
+        ("dtype_helpers.mojo", 3)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "widened"),
+    [
+        ("assert_true(error < x * 0.5)", True),
+        ("assert_true(0.75 * abs(x) >= error)", True),
+        ("assert_almost_equal(got, x, rtol=0.6)", True),
+        ("comptime SLACK = 0.5\nassert_true(abs(got - x) < x * SLACK)", True),
+        ("var limit = x * Float32(0.5)\nif error > limit:\n    raise Error()", True),
+        ("assert_true(error / x < 0.5)", True),
+        ("assert_true(error < x * 0.4)", False),
+        ("assert_true(error < 0.5)", False),
+        ("assert_true(error > x * 0.5)", False),
+        ("assert_true(got < x * 0.5)", False),
+        ("assert_almost_equal(got, x, atol=0.5)", False),
+        ("var half = 0.5\nassert_true(error < x * half)\nprint(half)", False),
+    ],
+)
+def test_tolerances(code, widened, tmp_path):
+    test = "from quant import Block\n\ndef test_it(x: Float32) raises:\n    var got = Block([x]).get(0)\n    var error = abs(got - x)\n"
+    root = write(
+        fixture("demo", tmp_path),
+        {"tests/test_blocks.mojo": test + textwrap.indent(code, "    ") + "\n"},
+    )
+    plan = migrator.plan_migration(root, native=["Power"])
+    rules = [each.rule for each in plan.findings if each.path == "tests/test_blocks.mojo"]
+    assert rules == ["tolerance-widened" if widened else "tolerance-review"]
+    assert not widened or after(plan, "tests/test_blocks.mojo").count("1.0") == 1
+    for others in (["Nibble"], []):
+        assert not found(migrator.plan_migration(root, native=others), "tolerance-widened")
+
+
+def test_only_tests_of_compiler_casts_are_obsolete(tmp_path):
+    root = fixture("demo", tmp_path)
+    assert found(migrator.plan_migration(root, native=["Mini", "Power"]), "obsolete-test") == [
+        ("tests/test_mini.mojo", 6)
+    ]
+    assert (
+        found(migrator.plan_migration(root, native=["all"], keep_tests=True), "obsolete-test") == []
+    )
+    write(
+        root,
+        {
+            "tests/run_all.mojo": "from test_brain import test_addition\n\ndef main() raises:\n    test_addition()\n"
+        },
+    )
+    kept = after(migrator.plan_migration(root, native=["Brain"]), "tests/test_brain.mojo")
+    assert ("test_addition" in kept, "test_round_trip" in kept) == (True, False)
+
+
+def test_a_further_argument_that_is_no_scale_blocks(tmp_path):
+    blocks = source("demo/quant/blocks.mojo").replace("abs(x / scale)", "abs(x + scale - 1)")
+    plan = migrator.plan_migration(write(tmp_path, {"blocks.mojo": blocks}), native=["Nibble"])
+    assert statuses(plan) == {"Power": "migrated", "Nibble": "blocked"}
+
+
+def test_a_method_that_reads_changed_bits_gets_a_warning(tmp_path):
+    root = fixture("demo", tmp_path)
+    write(
+        root,
+        {
+            "quant/mini.mojo": source("demo/quant/mini.mojo").replace(
+                "& 0x7F == 0x7F", "& 0x7F >= 0x78"
+            )
+        },
+    )
+    assert found(
+        migrator.plan_migration(root, native=["Mini"], keep_tests=True), "changed-bits"
+    ) == [("quant/mini.mojo", 40)]
+    assert "Warning: a native float8_e4m3fn read takes 14 codes" in after(
+        migrator.plan_migration(root), "quant/dtype_helpers.mojo"
+    )
+
+
+def test_versions_that_are_too_old_or_too_new(tmp_path):
+    root = fixture("demo", tmp_path)
+    old, new = (migrator.plan_migration(root, mojo_version=each) for each in ("25.4", "1.9"))
+    assert all("too old" in each.reason for each in old.targets) and old.changes == ()
+    assert "native" not in {c.rewrite for each in new.targets for c in each.conversions}
+    assert len(found(new, "unmeasured-compiler")) == 4
+
+
+def test_gpu_code_and_apple_silicon_are_called_out(tmp_path):
+    root = fixture("codecs", tmp_path)
+    kernel = "from std.gpu import thread_idx\nfrom wire.halves import widen\n\ndef kernel():\n    _ = widen(UInt16(thread_idx.x))\n"
+    write(
+        root,
+        {
+            "kernel.mojo": kernel,
+            "brain.mojo": source("demo/quant/brain.mojo"),
+            "pixi.toml": 'platforms = ["osx-arm64"]\nmojo = "1.2"',
+        },
+    )
+    plan = migrator.plan_migration(root)
+    assert (found(plan, "gpu-reachable"), found(plan, "apple-silicon")) == (
+        [("src/wire/halves.mojo", 12)],
+        [("brain.mojo", 7)],
+    )
+
+
+def test_configuration_names_the_dtype_of_code_that_the_checker_cannot_run(tmp_path):
+    mini = source("demo/quant/mini.mojo").replace(
+        "Float32(steps) / 512", "Float32(steps) / pow(Float32(8), 3)"
+    )
+    root = write(tmp_path, {"mini.mojo": mini})
+    assert found(migrator.plan_migration(root), "unknown-format") == [("mini.mojo", 9)]
+    write(root, {"migrate-dtypes.toml": '[dtypes]\nMini = "float8_e4m3fn"'})
+    [target] = migrator.plan_migration(root).targets
+    assert [(each.rewrite, each.original_vs_rewrite.verdict) for each in target.conversions] == [
+        ("generated", "equivalent"),
+        ("lifted", "unknown"),
+    ]
