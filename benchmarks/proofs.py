@@ -94,9 +94,15 @@ def proofs_against_sweeps(version, scratch):
 
 def helpers_against_originals(version, scratch):
     names = ["Brain", "Mini", "Power"]  # Nibble is lifted, so its code is the same.
-    source = HEAD + "from std.benchmark import keep\n" + "".join(TIMED.format(name=name) for name in names)
+    source = (
+        HEAD
+        + "from std.benchmark import keep\n"
+        + "".join(TIMED.format(name=name) for name in names)
+    )
     source += f"\ndef main():{NUMBERS}" + "".join(f"    time_{name}(numbers)\n" for name in names)
-    programs = [build(version, scratch / side, source, migrate=side == "new") for side in ("old", "new")]
+    programs = [
+        build(version, scratch / side, source, migrate=side == "new") for side in ("old", "new")
+    ]
     runs = [[seconds(each) for each in programs] for _ in range(5)]
     for label in runs[0][0]:
         old, new = (statistics.median(run[side][label] for run in runs) for side in (0, 1))

@@ -23,7 +23,11 @@ GRAMMAR = Path(_binding.__file__).parent / "grammar/src"
 
 def measure(command, cwd):
     """CPU seconds and peak megabytes of a process and its children."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "stdin": subprocess.DEVNULL}
+    quiet = {
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+        "stdin": subprocess.DEVNULL,
+    }
     process = subprocess.Popen(command, cwd=cwd, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):
@@ -42,12 +46,24 @@ def peer(scratch):
     """ast-grep, doing one rewrite with this project's grammar."""
     library = scratch / "mojo.so"
     sources = [GRAMMAR / "parser.c", GRAMMAR / "scanner.c"]
-    subprocess.run(["cc", "-shared", "-fPIC", "-O2", f"-I{GRAMMAR}", *sources, "-o", library], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-O2", f"-I{GRAMMAR}", *sources, "-o", library], check=True
+    )
     language = {"libraryPath": str(library), "extensions": ["mojo"], "expandoChar": "_"}
     config = scratch / "sgconfig.yml"
     config.write_text(json.dumps({"ruleDirs": [], "customLanguages": {"mojo": language}}))
     rewrite = ["-p", "$A.to_float32()", "-r", "decode($A)"]
-    return [TOOLS / "ast-grep", "run", "-c", config, "-l", "mojo", *rewrite]
+    return [
+        TOOLS / "ast-grep",
+        "run",
+        "--custom-languages",
+        "allow",
+        "-c",
+        config,
+        "-l",
+        "mojo",
+        *rewrite,
+    ]
 
 
 def checkout(folder):
@@ -58,7 +74,9 @@ def checkout(folder):
 
 
 def copy(source, target):
-    return shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(".git", ".pixi"))
+    return shutil.copytree(
+        source, target, symlinks=True, ignore=shutil.ignore_patterns(".git", ".pixi")
+    )
 
 
 def main():
@@ -71,13 +89,21 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         ast_grep = peer(scratch)
-        before, after = (checkout(copy(options.project, scratch / each)) for each in ("before", "after"))
+        before, after = (
+            checkout(copy(options.project, scratch / each)) for each in ("before", "after")
+        )
         subprocess.run([*tool, "--write", "--quiet"], cwd=after, check=True)
         compare("dry run", tool, ast_grep, before, options.runs)
         compare("--check after migration", [*tool, "--check"], ast_grep, after, options.runs)
         if options.plain:
             plain = checkout(copy(options.plain, scratch / "plain"))
-            compare("--check with no low-precision code", [*tool, "--check"], ast_grep, plain, options.runs)
+            compare(
+                "--check with no low-precision code",
+                [*tool, "--check"],
+                ast_grep,
+                plain,
+                options.runs,
+            )
         large = copy(options.project, scratch / "large")
         for number in range(9):
             copy(options.project, large / f"copy{number}")

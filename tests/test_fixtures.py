@@ -84,7 +84,8 @@ def test_functions_are_recognised_by_behaviour(tmp_path):
 def test_native_functions_compile(version, tmp_path):
     root = fixture("codecs", tmp_path, version)
     before = run(version, root)
-    assert statuses(migrate(root, native=["all"]))["narrow"] == "migrated"
+    changed = statuses(migrate(root, native=["all"]))
+    assert [name for name, status in changed.items() if status != "migrated"] == ["level"]
     assert run(version, root) != before
     done = support.mojo(version, root, "doc", "src/wire", "-o", "/dev/null")
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr

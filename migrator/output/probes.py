@@ -89,7 +89,8 @@ def disagreements(claim: Claim, printed: str) -> Array:
     given = inputs(claim)
     results = np.array([int(each) % 2**64 for each in printed.split()[-len(given) :]], np.uint64)
     if isinstance(claim.behaviour, Steps):
-        return np.asarray(given[results.astype(np.int64) != claim.behaviour.at(given)])
+        mask = (1 << min(width(claim.ends.code_dtype), 63)) - 1
+        return np.asarray(given[(results.astype(np.int64) ^ claim.behaviour.at(given)) & mask != 0])
     with np.errstate(invalid="ignore"):
         expected = claim.behaviour.lo.astype(claim.ends.float_dtype)
     got = results.astype(f"u{expected.itemsize}")

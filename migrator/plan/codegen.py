@@ -109,7 +109,7 @@ def _ladder(guards: tuple[Guard, ...], top: int) -> tuple[list[tuple[str, Guard]
             test = f"magnitude == {_hex(guard.start)}"
         else:
             test = (
-                "" if guard.start == bottom else f"{_hex(guard.start)} <= "
+                "" if guard.start == bottom else f"magnitude >= {_hex(guard.start)} and "
             ) + f"magnitude < {_hex(guard.end)}"
         bottom = guard.end if guard.start == bottom else bottom
         tests.append((test, guard))
@@ -145,9 +145,13 @@ def _signed(shape: Shape, expression: str) -> str:
     return f"sign | ({expression})" if shape.signed else expression
 
 
-def encoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
+def _encoder_branches(shape: Shape, form: Format) -> tuple[list[Branch], list[str]]:
     sign_bit, shift = form.sign_bit, 23 - form.mantissa
     branches: list[Branch] = []
+    if shape.negative_shape:
+        inner, otherwise = _encoder_branches(shape.negative_shape, form)
+        body = _branches("code", inner, otherwise)[1:] if inner else otherwise
+        branches.append((f"bits >= {_hex(SIGN)}", "negative", body))
     if shape.nan != "core":
         payload = _fill(
             "encoder",
@@ -188,12 +192,16 @@ def encoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
     core.append(
         f"code = {_signed(shape, f'({total}) >> {shift}' if ' ' in total else f'{total} >> {shift}')}"
     )
-    ladder = _branches("code", branches, core)
+    return branches, core
+
+
+def encoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
+    ladder = _branches("code", *_encoder_branches(shape, form))
     lines = _fill("encoder", "bits", bitcast=ends.bitcast)
     if ends.scale:
         lines = [lines[0].replace("@", "@ / %")]
     if any(re.search(r"\bsign\b", each) for each in ladder):
-        lines += _fill("encoder", "sign", distance=32 - form.bits, sign_bit=_hex(sign_bit))
+        lines += _fill("encoder", "sign", distance=32 - form.bits, sign_bit=_hex(form.sign_bit))
     return _finish(
         [*lines, *_fill("encoder", "magnitude"), *ladder, f"return {_stored('code', form, ends)}"],
         ends,

@@ -33,6 +33,10 @@ from migrator.syntax.nodes import (
 )
 
 _NARROW = [form for form in FORMATS.values() if form.bits <= 8]
+_ARITHMETIC = frozenset(
+    "+ - * / == != < <= > >= += -= *= /= eq ne lt le gt ge min max reduce_add reduce_mul "
+    "assert_equal assert_not_equal".split()
+)
 _ALIAS = re.compile(rb"alias[ \t]+\w+[^=\n]*=[\s(]*DType\.(?:b?float16|float[48]_)")
 _CLASSES: dict[str, Callable[[Type, Format | None], bool]] = {
     "float8": lambda found, form: (
@@ -169,13 +173,15 @@ def alias_keyword(at: Inspection, rule: Rule, captures: Captures) -> None:
 
 def float8_operator(at: Inspection, rule: Rule, captures: Captures) -> None:
     node = captures["site"]
+    operation = text(captures.get("method")) or field_text(node, "operator")
+    if "function" in captures:
+        operation = standard_name(at.index.entity_of(at.module, captures["function"]))
     if (
-        not at.is_constant(node)
+        operation in _ARITHMETIC
+        and not at.is_constant(node)
         and not at.index.call_of(at.module, node)
-        and field_text(node, "operator")
-        in ("+", "-", "*", "/", "==", "!=", "<", "<=", ">", ">=", "+=", "-=", "*=", "/=")
     ):
-        at.report(rule, node, operator=field_text(node, "operator"))
+        at.report(rule, node, operator=operation)
 
 
 def fnuz_isnan(at: Inspection, rule: Rule, captures: Captures) -> None:

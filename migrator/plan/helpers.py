@@ -110,7 +110,10 @@ def _generated(site: Site, move: Move, function: Symbol, rewrite: Rewrite) -> st
     formals = [f"{ends.argument}: {'Float32' if conversion.encodes else native}"]
     if rewrite.scale:
         default = function.inputs[-1].default
-        formals.append(f"{rewrite.scale}: Float32" + (f" = {text(default)}" if default else ""))
+        formals.append(
+            f"{rewrite.scale}: {spell_scalar(ends.float_dtype)}"
+            + (f" = {text(default)}" if default else "")
+        )
     result = native if conversion.encodes else spell_scalar(ends.float_dtype)
     mojo = site.draft.mojo
     return codegen.function(

@@ -5,8 +5,8 @@ import re
 from tree_sitter import Node
 
 from migrator.index.scopes import is_reference
-from migrator.index.types import builtin_type
 from migrator.index.symbols import External, Namespace, Symbol
+from migrator.index.types import builtin_type
 from migrator.plan.draft import Import
 from migrator.plan.moves import Move, fresh, location, only_sets_field
 from migrator.plan.site import Site

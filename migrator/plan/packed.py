@@ -193,12 +193,14 @@ class _Fix:
             place: list[Piece] = [span(child(access, "value")), ", ", *position]
             above, number = parent(access), _number(at, access)
             if above.type == "assignment" and child(above, "left") == access:
-                code: list[Piece] = [
-                    helper("encode" if number else "to_code"),
-                    "(",
-                    span(number[1] if number else child(above, "right")),
-                    ")",
-                ]
+                value = number[1] if number else child(above, "right")
+                # A conditional between literals would otherwise become a Float64.
+                typed: list[Piece] = (
+                    ["Float32(", span(value), ")"]
+                    if number and unwrap(value).type == "conditional_expression"
+                    else [span(value)]
+                )
+                code = [helper("encode" if number else "to_code"), "(", *typed, ")"]
                 edits.append(replace(above, helper("store"), "(", *place, ", ", *code, ")"))
             else:
                 widened = (

@@ -13,7 +13,7 @@ from migrator.plan.subjects import Subject
 from migrator.project.config import Config
 from migrator.semantics import standard
 from migrator.semantics.conversion import Behaviour, Conversion
-from migrator.semantics.fit import Shape, fit_decoder, fit_encoder
+from migrator.semantics.fit import Shape, fit_decoder, fit_each_sign, fit_encoder
 from migrator.semantics.formats import FORMATS
 from migrator.semantics.interval import Interval
 from migrator.semantics.ir import Undecidable
@@ -90,11 +90,9 @@ def _equivalent(subject: Subject, old: Conversion) -> Rewrite | None:
 
 
 def _fit(old: Conversion, behaviour: Behaviour) -> Shape | None:
-    return (
-        fit_encoder(behaviour, old.form)
-        if isinstance(behaviour, Steps)
-        else fit_decoder(behaviour, old.form)
-    )
+    if isinstance(behaviour, Steps):
+        return fit_encoder(behaviour, old.form) or fit_each_sign(behaviour, old.form)
+    return fit_decoder(behaviour, old.form)
 
 
 def _emitted(subject: Subject, rewrite: Rewrite) -> Conversion | None:
@@ -128,7 +126,8 @@ def _standard(
         function = old.code.function
         is_float = (
             function.inputs
-            and index.annotated(function.module, function.inputs[-1].annotation).dtype == "float32"
+            and index.annotated(function.module, function.inputs[-1].annotation).dtype
+            == ends_of(subject, old).float_dtype
         )
         if (
             len(old.code.assumed) > 1
@@ -144,6 +143,10 @@ def _standard(
     wanted = _wanted(old, config)
     if wanted is None:
         return f"--native keeps what {old.name} does at the edges, and that is unknown: {old.behaviour}"
+    if old.against_behaviour(wanted).equivalent and not (
+        subject.is_struct and _fit(old, wanted) and old.code.gives.dtype != "float64"
+    ):
+        return None
     shape = _fit(old, wanted)
     new = _emitted(subject, Rewrite(old, shape, Verdict("unknown"))) if shape else None
     if new is None or not new.against_behaviour(wanted).equivalent:

@@ -268,11 +268,8 @@ class Moving:
         decoder = subject.main(encodes=False)
         if decoder and decoder.code.function not in subject.rewrites:
             helpers.warn_in_docstring(site, move, decoder.code.function, decoder.against_native)
-        if (
-            subject.native
-            and decoder
-            and not subject.rewrites[decoder.code.function].verdict.equivalent
-        ):
+        rewrite = subject.rewrites.get(decoder.code.function) if decoder else None
+        if rewrite and not rewrite.verdict.equivalent:
             for member in sorted(move.reads_bits, key=lambda each: each.node.start_byte):
                 message = f"`{member.qualified}` reads raw bits, and --native changes what some of them mean; review {move.helper(member)}"
                 self.warnings.append(

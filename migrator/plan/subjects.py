@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 MARKER_VERSION = 1
 MARKER = re.compile(rb"(?m)^# migrate-dtypes: v(\d+) target=([^\r\n]*)")
 _GENERATED = b"\n# migrate-dtypes: v"
+_TELLING_OPERATIONS = frozenset(
+    "bitcast lookup pow2 lshift rshift and mod floordiv encode decode".split()
+)
+_TELLING_TEXT = re.compile(rb"<<|>>|&|\*\*|bitcast|log2|frexp|exp2|FPUtils|\[Int\(")
 INLINE = "native"
 """In a marker: the conversion is a cast at each use, with no helper."""
 
@@ -142,10 +146,7 @@ def _struct(index: Index, struct: Symbol, notices: Notices) -> Subject | None:
         filter(None, (recognise.nearest(each, mojo, possible) for each in decoders)), None
     )
     if form is None:
-        why = recognise.obstacle(decoders[0], mojo)
-        if why and ir.width(decoders[0].takes.dtype) <= 16:
-            message = f"cannot tell whether {struct.name} is a float format: {why}. If it is, name its dtype under `dtypes`"
-            notices.add("unknown-format", struct.module, struct.identifier, message)
+        _note_obstacle(struct, decoders[0], notices)
         return None
     reachable = recognise.reachable(form, possible)
     conversions = [
@@ -203,34 +204,35 @@ def _function(
     mojo = notices.project.mojo
     form = named or recognise.nearest(code, mojo)
     if form is None:
+        _note_obstacle(function, code, notices)
         return None
     conversion = Conversion(code, form, mojo, recognise.reachable(form))
     return None if conversion.is_cast else Subject(function.name, function, form, [conversion])
 
 
+def _note_obstacle(symbol: Symbol, code: Lowered, notices: Notices) -> None:
+    from migrator.semantics import recognise
+
+    why = (
+        recognise.obstacle(code, notices.project.mojo) if ir.width(code.code.dtype) <= 16 else None
+    )
+    if why and _TELLING_TEXT.search(code.function.body.text or b""):
+        message = f"cannot tell whether {symbol.name} implements a float format: {why}. If it does, name its dtype under `dtypes`"
+        notices.add("unknown-format", symbol.module, symbol.identifier, message)
+
+
 def _handles_bits(code: Lowered) -> bool:
-    """Plain arithmetic cannot make a float format; this spares most projects the import of numpy."""
-    telling = {
-        "bitcast",
-        "lookup",
-        "pow2",
-        "lshift",
-        "rshift",
-        "and",
-        "mod",
-        "floordiv",
-        "encode",
-        "decode",
-    }
+    """Plain arithmetic cannot make a float format. This spares most projects numpy's import."""
     nodes = list(ir.nodes(code.program.result))
-    branches = sum(
-        isinstance(node, ir.If) or (isinstance(node, ir.Op) and node.name in ("if", "select"))
-        for node in nodes
+    names = [node.name for node in nodes if isinstance(node, ir.Op)]
+    if any(isinstance(node, ir.While) for node in nodes) or not _TELLING_OPERATIONS.isdisjoint(
+        names
+    ):
+        return True
+    is_narrow = ir.width(code.code.dtype) <= 16 and _TELLING_TEXT.search(
+        code.function.body.text or b""
     )
-    return branches >= 5 or any(
-        isinstance(node, ir.While) or (isinstance(node, ir.Op) and node.name in telling)
-        for node in nodes
-    )
+    return bool(is_narrow) or sum(name in ("lt", "le", "eq") for name in names) >= 5
 
 
 def markers(module: Module) -> Iterator[tuple[int, int, dict[str, str]]]:

@@ -14,9 +14,10 @@ from migrator.plan.draft import Draft
 from migrator.plan.spelling import import_statements, imported_names, sources
 from migrator.plan.subjects import Subject
 from migrator.plan.tolerances import ASSERTION, Unwidened
-from migrator.syntax.nodes import child, enclosing, field_text, parent, text, within
+from migrator.syntax.nodes import child, code_only, enclosing, field_text, parent, text, within
 
 _SUCCESS = re.compile(r"✓|✔|✅|\b(?:pass(?:ed|es)?|ok|success(?:ful)?|done)\b", re.IGNORECASE)
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests?|testing)/|(?:^|/)(?:test_|conftest)[^/]*$|_test\.[^/]*$")
 _SUMMARY = re.compile(r"\b(?:all|tests)\b|==", re.IGNORECASE)
 
 
@@ -91,6 +92,29 @@ def _own_code(draft: Draft, subject: Subject) -> set[Symbol]:
     }
 
 
+def _is_assertion(graph: CallGraph, function: Symbol) -> bool:
+    """A helper that only judges its arguments."""
+    belongs = "assert" in function.name or _TEST_FILE.search(function.module.path)
+    if not ASSERTION.match(function.name) or function.result or function.owner or not belongs:
+        return False
+    return "assert" in function.name or all(
+        ASSERTION.match(each.name) for each in graph.callees(function)
+    )
+
+
+def _still_tests(graph: CallGraph, module: Module, tests: list[Symbol]) -> bool:
+    """Whether something outside these tests, such as `main`, makes assertions of its own."""
+    others = [
+        each
+        for each in graph.index.declarations(module)
+        if each.kind == "function" and each not in tests
+    ]
+    return any(
+        not _is_assertion(graph, each) and re.search(rb"\bassert", code_only(each.body.text or b""))
+        for each in others
+    )
+
+
 def _obsolete(
     draft: Draft, graph: CallGraph, subjects: list[Subject], tests: list[Symbol]
 ) -> list[Symbol]:
@@ -102,11 +126,7 @@ def _obsolete(
     theirs = set().union(*(_own_code(draft, each) for each in casts))
     found = []
     for test in tests:
-        called = {
-            each
-            for each in graph.callees(test)
-            if not (ASSERTION.match(each.name) and each.result is None and each.owner is None)
-        }
+        called = {each for each in graph.callees(test) if not _is_assertion(graph, each)}
         if (
             called
             and called <= theirs
@@ -123,7 +143,9 @@ def _remove(
     index, notices = draft.index, draft.notices
     imported = _imported_from(draft, module)
     others = [each for each in index.declarations(module) if is_test(each) and each not in tests]
-    is_test_file = re.search(r"(?:^|/)tests?/|(?:^|/)test_[^/]*$|_test\.[^/]*$", module.path)
+    is_test_file = _TEST_FILE.search(module.path) and not _still_tests(
+        CallGraph(index), module, tests
+    )
     shelters = (
         any(each.kind == "struct" for each in index.declarations(module)) or module in draft.edits
     )

@@ -18,6 +18,7 @@ from migrator.syntax.nodes import (
     field_text,
     line,
     parent,
+    parts,
     text,
     unwrap,
     walk,
@@ -103,10 +104,14 @@ def _upper_bound(node: Node) -> tuple[Node, Node] | None:
         if not ASSERTION.match(name) and name != "debug_assert":
             return None
         holds = holds != name.endswith("false")
-    elif above.type == "if_statement" and any(
+    elif above.type in ("if_statement", "elif_clause") and any(
         each.type == "raise_statement" for each in child(above, "body").named_children
     ):
         holds = not holds
+    elif above.type == "variable_declaration":
+        asserted = rf"assert_true\(\s*{re.escape(field_text(above, 'left'))}\s*[,)]"
+        if not re.search(asserted, text(parent(above))):
+            return None
     elif above.type != "assert_statement":
         return None
     left, right = child(node, "left"), child(node, "right")
@@ -117,21 +122,23 @@ def _relative_bounds(draft: Draft, test: Symbol, nodes: list[Node]) -> Iterator[
     """The literal `k` of each `error < expected * k`, `error / expected < k` and `rtol=k`."""
     for node in nodes:
         factors: list[Node] = []
-        if node.type == "keyword_argument" and field_text(node, "name") in ("rtol", "rel_tol"):
+        if _is_relative_keyword(node):
             factors = [child(node, "value")]
-        elif (sides := _upper_bound(node)) and _is_error(
-            error := _definition(draft, test, sides[0], only_here=False), sides[0]
-        ):
-            bound = _definition(draft, test, sides[1])
-            if bound.type == "binary_operator" and field_text(bound, "operator") == "*":
-                factors = [child(bound, "left"), child(bound, "right")]
-            elif any(
-                field_text(each, "operator") == "/"
-                for each in (
-                    error,
-                    *(v for _, v in (arguments(error) if error.type == "call" else ())),
+        elif (sides := _upper_bound(node)) and _is_error(draft, test, sides[0]):
+            error, bound = (
+                _definition(draft, test, sides[0], only_here=False),
+                _definition(draft, test, sides[1]),
+            )
+            terms = parts(bound) if field_text(bound, "operator") == "+" else [bound]
+            products = [each for each in map(unwrap, terms) if field_text(each, "operator") == "*"]
+            if len(products) == 1:
+                # One error as a share of another compares two codecs; it is no tolerance.
+                factors = (
+                    []
+                    if any(_is_error(draft, test, each) for each in parts(products[0]))
+                    else parts(products[0])
                 )
-            ):
+            elif "/" in text(error) or re.search(r"(?:^|_)rel", text(sides[0])):
                 factors = [sides[1]]
         literals = [
             found for each in factors if (found := _definition(draft, test, each)).type == "float"
@@ -139,15 +146,28 @@ def _relative_bounds(draft: Draft, test: Symbol, nodes: list[Node]) -> Iterator[
         yield from literals if len(literals) == 1 else ()
 
 
-def _is_error(definition: Node, written: Node) -> bool:
-    is_difference = any(
-        each.type == "binary_operator" and field_text(each, "operator") == "-"
-        for each in walk(definition)
+def _is_relative_keyword(node: Node) -> bool:
+    return node.type == "keyword_argument" and field_text(node, "name") in ("rtol", "rel_tol")
+
+
+def _is_error(draft: Draft, test: Symbol, node: Node) -> bool:
+    definition = _definition(draft, test, node, only_here=False)
+    if definition.type == "float" and float(text(definition)) != 0:
+        return False
+    is_size = re.match(r"abs\(.* - ", text(definition), re.DOTALL)
+    return bool(
+        is_size or re.search(r"err|diff|delta", text(node) + text(definition), re.IGNORECASE)
     )
-    return (
-        is_difference
-        or re.search(r"err|diff|delta", text(written) + text(definition), re.IGNORECASE) is not None
+
+
+def _only_bounds(use: Node, test: Symbol) -> bool:
+    """Whether a use is a relative bound of this test, or only shows the bound in a message."""
+    above = parent(use)
+    is_shown = above.type == "arguments" and text(child(parent(above), "function")) in (
+        "String",
+        "print",
     )
+    return within(use, test.node) and (is_shown or _is_relative_keyword(above))
 
 
 def _definition(draft: Draft, test: Symbol, node: Node, *, only_here: bool = True) -> Node:
@@ -184,7 +204,9 @@ def _definition(draft: Draft, test: Symbol, node: Node, *, only_here: bool = Tru
             other is not module and symbol.name.encode() in other.words
             for other in index.modules.importing(module.stem)
         )
-        if only_here and (len(uses) > 1 or shared):
+        if only_here and (
+            shared or any(each != node and not _only_bounds(each, test) for each in uses)
+        ):
             break
         node = value
     return node

@@ -20,6 +20,7 @@ from migrator.semantics.values import (
     Table,
     TableType,
     Thing,
+    TupleType,
     Unsupported,
     Value,
     coerce,
@@ -72,11 +73,16 @@ def subscript(base: Thing, given: Given, place: Place) -> Thing:
         if base.target in ("Scalar", "SIMD") and isinstance(things[0], DType):
             return Kind(things[0].name, vector=_is_wide(things[1:]))
         if base.target in SEQUENCES and isinstance(things[0], Kind):
-            return TableType(things[0])
+            length = things[-1].number if isinstance(things[-1], Literal) else None
+            return TableType(
+                things[0], length if isinstance(length, int) and length <= 4096 else None
+            )
+        if base.target == "Tuple" and all(isinstance(each, Kind) for each in things):
+            return TupleType(tuple(each for each in things if isinstance(each, Kind)))
     if isinstance(base, Named):
         return base._replace(parameters=tuple(given))
-    if isinstance(base, Pointer) and things in ([], [Literal(0)]):
-        return Value(reinterpret(base.pointee, base.kind.dtype, place).expr, base.kind)
+    if isinstance(base, Pointer):
+        base, things = _lanes(base.pointee, base.kind, place), things or [Literal(0)]
     if (
         isinstance(base, Value)
         and not base.kind.vector
@@ -84,10 +90,17 @@ def subscript(base: Thing, given: Given, place: Place) -> Thing:
         and things == [Literal(0)]
     ):
         return base
-    if isinstance(base, Table) and len(things) == 1 and base.items:
+    if isinstance(base, Table) and len(things) == 1 and base.items and base.filled_by is None:
+        at = things[0].number if isinstance(things[0], Literal) else None
+        if isinstance(at, int) and 0 <= at < len(base.items):
+            return materialize(base.items[at], place)
         items = [materialize(each, place) for each in base.items]
         index = materialize(things[0], place)
-        if len({each.kind for each in items}) == 1 and is_integer(index.kind.dtype):
+        if (
+            len({each.kind for each in items}) == 1
+            and is_integer(index.kind.dtype)
+            and all(map(is_constant, items))
+        ):
             return operate("lookup", items[0].kind, place, convert(index, INT, place), *items)
     raise Unsupported("this subscript")
 
@@ -106,14 +119,51 @@ def table(items: list[Thing], element: Kind | None, place: Place) -> Table:
             else i
             for i in items
         ]
-    made = [coerce(each, element, place) if element else each for each in items]
-    for item in made:
-        fixed = isinstance(item, Value) and not any(
-            isinstance(n, Var | Call) for n in nodes(item.expr)
+    return Table(tuple(coerce(each, element, place) if element else each for each in items))
+
+
+def is_constant(item: Thing) -> bool:
+    if isinstance(item, Value):
+        return not any(isinstance(node, Var | Call) for node in nodes(item.expr))
+    return isinstance(item, Literal)
+
+
+def _lanes(value: Value, lane: Kind, place: Place) -> Table:
+    """A value's bits as lanes of a type that is no wider. Every Mojo target is little-endian."""
+    whole, size = width(value.kind.dtype), width(lane.dtype)
+    if size == whole:
+        return Table(
+            (
+                Value(
+                    reinterpret(value, lane.dtype, place).expr,
+                    lane._replace(vector=value.kind.vector),
+                ),
+            )
         )
-        if not fixed and not isinstance(item, Literal):
-            raise Unsupported("a table of values that are not constants")
-    return Table(tuple(made))
+    if size < 8 or size > whole or value.kind.vector:
+        raise Unsupported(f"a bitcast from {value.kind.dtype} to {lane.dtype}")
+    bits = reinterpret(value, f"uint{whole}", place)
+    shifted = (operators.binary(">>", bits, Literal(by), place) for by in range(0, whole, size))
+    parts = (convert(each, Kind(f"uint{size}"), place) for each in shifted)
+    return Table(tuple(reinterpret(each, lane.dtype, place) for each in parts))
+
+
+def _bitcast(source: Thing, dtype: str, place: Place) -> Thing:
+    if isinstance(source, Table):
+        lanes = [materialize(each, place) for each in source.items]
+        size = width(lanes[0].kind.dtype) if lanes else 0
+        if size < 8 or size * len(lanes) != width(dtype):
+            raise Unsupported(f"a bitcast of this vector to {dtype}")
+        source, whole = Literal(0), Kind(f"uint{width(dtype)}")
+        for number, lane in enumerate(lanes):
+            bits = convert(reinterpret(lane, f"uint{size}", place), whole, place)
+            source = operators.binary(
+                "|", source, operators.binary("<<", bits, Literal(number * size), place), place
+            )
+    if not isinstance(source, Value):
+        raise Unsupported("a bitcast of something that has no type")
+    split = _lanes(source, Kind(dtype), place)
+    return split.items[0] if len(split.items) == 1 else split
 
 
 def construct(made: Kind | TableType, given: Given, place: Place) -> Thing:
@@ -121,6 +171,8 @@ def construct(made: Kind | TableType, given: Given, place: Place) -> Thing:
     if isinstance(made, TableType) and not any(keywords):
         listed = things[0].items if len(things) == 1 and isinstance(things[0], Table) else things
         return table(list(listed), made.element, place)
+    if isinstance(made, TableType) and keywords == ["fill"] and made.length:
+        return table(things * made.length, made.element, place)
     if isinstance(made, Kind):
         if keywords == ["from_bits"]:
             bits = convert(things[0], Kind(f"uint{width(made.dtype)}", vector=made.vector), place)
@@ -166,8 +218,8 @@ def _parametric(
         return coerce(things[0], first, place)
     if not isinstance(first, DType):
         return None
-    if function == "bitcast" and len(things) == 1 and isinstance(things[0], Value):
-        return reinterpret(things[0], first.name, place)
+    if function == "bitcast" and len(things) == 1:
+        return _bitcast(things[0], first.name, place)
     if function in ("nan", "inf", "neg_inf") and not things:
         return coerce(Literal(_INFINITIES.get(function, math.nan)), Kind(first.name), place)
     return None
@@ -250,6 +302,9 @@ def _method(
             if isinstance(first, DType)
             else bits
         )
+    if method == "ne" and len(things) == 1:  # Unlike `!=`, it is False for a NaN.
+        below, above = (operators.compare(each, holder, things[0], place) for each in "<>")
+        return operate("or", BOOL, place, below, above)
     if method in _LANE_COMPARISONS and len(things) == 1:
         return operators.compare(_LANE_COMPARISONS[method], holder, things[0], place)
     if method == "select" and holder.kind.dtype == "bool" and len(things) == 2:

@@ -14,7 +14,7 @@ from migrator.semantics import values as v
 from migrator.semantics.builtins import Given
 from migrator.semantics.ir import Assign, Block, Call, Place, Var
 from migrator.semantics.values import Kind, Named, Thing, Unsupported, Value
-from migrator.syntax.nodes import arguments, child, field_text, line, parts, text
+from migrator.syntax.nodes import arguments, child, field_text, line, parts, statements, text
 
 MAX_CALL_DEPTH = 12
 MAX_LOWERED_NODES = 50_000
@@ -29,6 +29,7 @@ class Frame:
     """What each declared identifier holds."""
     result: Kind | None = None
     named_result: Value | None = None
+    tuple_result: tuple[Value, ...] = ()
     depth: int = 0
 
     def place(self, node: Node) -> Place:
@@ -68,7 +69,7 @@ class Expressions(ABC):
         if kind.struct and not (isinstance(thing, Value) and thing.kind.struct is kind.struct):
             constructors = self.index.members(kind.struct).get("__init__", [])
             implicit = [each for each in constructors if "implicit" in each.decorators]
-            return self._overloaded(frame, implicit, Named("__init__"), [("", thing)], node)
+            thing = self._overloaded(frame, implicit, Named("__init__"), [("", thing)], node)
         return v.coerce(thing, kind, frame.place(node))
 
     def condition(self, frame: Frame, node: Node) -> Value:
@@ -108,6 +109,8 @@ class Expressions(ABC):
             )
         if kind == "call":
             return self._call(frame, node)
+        if kind in ("tuple", "expression_list"):
+            return v.Table(tuple(self.lower(frame, each) for each in parts(node)))
         if kind == "list":
             return builtins.table([self.lower(frame, each) for each in parts(node)], None, place)
         if kind == "conditional_expression":
@@ -170,7 +173,11 @@ class Expressions(ABC):
         return self._as(frame, thing, self.lower(frame, annotation), value) if annotation else thing
 
     def _as(self, frame: Frame, thing: Thing, wanted: Thing, node: Node) -> Thing:
-        if isinstance(thing, v.Table) and isinstance(wanted, v.TableType | Kind):
+        if (
+            isinstance(thing, v.Table)
+            and not thing.filled_by
+            and isinstance(wanted, v.TableType | Kind)
+        ):
             element = wanted.element if isinstance(wanted, v.TableType) else Kind(wanted.dtype)
             return builtins.table(list(thing.items), element, frame.place(node))
         if isinstance(thing, v.Lanes) or (isinstance(thing, v.DType) and wanted == Named("DType")):
@@ -229,7 +236,7 @@ class Expressions(ABC):
 
     def _overloaded(
         self, frame: Frame, overloads: list[Symbol], callee: Named, given: Given, node: Node
-    ) -> Value:
+    ) -> Thing:
         fitting = [each for each in overloads if bind(each.inputs, given) is not None]
         if len(fitting) > 1:
             costs = [(self._cost(each, given, frame.place(node)), each) for each in fitting]
@@ -276,7 +283,7 @@ class Expressions(ABC):
             raise Unsupported(f"the argument `{formal.name}`")
         return self._as(frame, thing, self.lower(frame, formal.annotation), formal.node)
 
-    def inline(self, function: Symbol, callee: Named, given: Given, depth: int) -> Value:
+    def inline(self, function: Symbol, callee: Named, given: Given, depth: int) -> Thing:
         if depth > MAX_CALL_DEPTH:
             raise Unsupported(f"calls nested more than {MAX_CALL_DEPTH} deep")
         frame = self.activate(function, list(callee.parameters), given, depth)
@@ -302,9 +309,19 @@ class Expressions(ABC):
                 slot, copy = self.variable(thing.kind)
                 entry.append(Assign(slot, thing.expr, declares=True))
                 thing = copy
-            if thing is None:
-                raise Unsupported("a method called without its value")
+            if thing is None or (
+                isinstance(thing, v.Table) and not all(map(builtins.is_constant, thing.items))
+            ):
+                raise Unsupported(f"the argument `{formal.name}`")
             frame.names[name] = thing
+        declared = frame.result or (function.result and self.lower(frame, function.result))
+        if isinstance(declared, v.TupleType):
+            frame.tuple_result = tuple(self.variable(each)[1] for each in declared.kinds)
+            return v.Table(frame.tuple_result, Call("bool", (*entry, *self.body(frame, function))))
+        if isinstance(declared, v.TableType) and not entry:
+            only, *others = statements(function.body)
+            if only.type == "return_statement" and parts(only) and not others:
+                return self._as(frame, self.lower(frame, parts(only)[0]), declared, only)
         result = frame.result = frame.result or self.kind(frame, function.result)
         if result.dtype == "namespace":
             raise Unsupported("a struct of several fields")

@@ -3,7 +3,7 @@
 A fit is only a proposal: the text made from it is proven like any other code.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from migrator.semantics import standard
 from migrator.semantics.formats import Format
 from migrator.semantics.interval import Array, Interval
-from migrator.semantics.steps import END, INFINITY, SIGN, Steps, union
+from migrator.semantics.steps import END, INFINITY, SIGN, Steps, steps, union
 
 MAX_EXCEPTIONS = 2
 QUIET_NAN = 0x7FC00000
@@ -38,6 +38,8 @@ class Shape:
     nan_base: int = 0
     negatives: tuple[int, int] | None = None
     """The first bit pattern from which all negative numbers take one code, and that code."""
+    negative_shape: "Shape | None" = None
+    """What negative numbers go through instead, where they are rounded another way."""
 
 
 def fit_encoder(table: Steps, form: Format) -> Shape | None:
@@ -91,6 +93,26 @@ def fit_encoder(table: Steps, form: Format) -> Shape | None:
             return Shape(guards, signed, rounding, nan, negatives=negatives)
         return Shape(guards, signed, rounding, "payload", int(positive[numbers]), negatives)
     return None
+
+
+def fit_each_sign(table: Steps, form: Format) -> Shape | None:
+    """For an unsigned format whose encoder treats the two signs by different rules."""
+    half = (
+        table.starts[table.starts < SIGN],
+        union(table.starts[table.starts >= SIGN], np.array([SIGN])) - SIGN,
+    )
+    positive, negative = (
+        fit_encoder(
+            steps(np.concatenate([starts, starts + SIGN]), np.tile(table.at(starts + sign), 2)),
+            form,
+        )
+        for starts, sign in zip(half, (0, SIGN), strict=True)
+    )
+    return (
+        replace(positive, negative_shape=negative)
+        if positive and negative and not form.signed
+        else None
+    )
 
 
 def _core(form: Format, rounding: str, magnitudes: Array) -> Array:

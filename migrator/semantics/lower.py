@@ -117,7 +117,7 @@ class _Lowering(Expressions):
         if any(each.default is None and each.name not in dict(given) for each in further):
             raise Unsupported("further arguments without defaults")
         receiver = Value(Var(takes.dtype, 0), takes) if on_self else None
-        result = self.inline(function, Named(function, receiver), given, 0)
+        result = v.materialize(self.inline(function, Named(function, receiver), given, 0), place)
         return Lowered(
             function, Program(takes.dtype, result.expr, place), takes, result.kind, assumed
         )
@@ -147,12 +147,16 @@ class _Lowering(Expressions):
             return ()
         if kind in ("break_statement", "continue_statement"):
             return (Exit(text(node)),)
+        if kind == "return_statement" and frame.tuple_result and parts(node):
+            return self._return_tuple(frame, parts(node)[0])
         if kind == "return_statement" and frame.result:
             value = self.lower(frame, parts(node)[0]) if parts(node) else frame.named_result
             if value is not None:
                 return (Exit("return", self.coerce(frame, value, frame.result, node).expr),)
         if kind == "constant_declaration":
-            frame.names[child(node, "left")] = self.constant(frame, node)
+            thing = frame.names[child(node, "left")] = self.constant(frame, node)
+            if isinstance(thing, v.Table) and thing.filled_by:
+                raise Unsupported("a tuple that is computed at compile time")
             return ()
         if kind == "variable_declaration" and field_text(node, "kind") == "var":
             return self._declare(frame, node)
@@ -173,41 +177,116 @@ class _Lowering(Expressions):
             return self._count(frame, node)
         raise Unsupported(f"this {kind.replace('_', ' ')}")
 
+    def _return_tuple(self, frame: Frame, node: Node) -> Block:
+        given = self.lower(frame, node)
+        if (
+            not isinstance(given, v.Table)
+            or given.filled_by
+            or len(given.items) != len(frame.tuple_result)
+        ):
+            raise Unsupported("this tuple")
+        stores = (
+            self._store(frame, *pair, node)
+            for pair in zip(frame.tuple_result, given.items, strict=True)
+        )
+        return (*stores, Exit("return", v.truth(True).expr))
+
+    def _store(self, frame: Frame, target: Thing | None, value: Thing, node: Node) -> Assign:
+        if not isinstance(target, Value) or not isinstance(target.expr, Var):
+            raise Unsupported("an assignment to anything but a variable")
+        return Assign(target.expr.slot, self.coerce(frame, value, target.kind, node).expr)
+
+    def _copy(self, thing: Thing, place: Place, into: list[Stmt], *, fresh: bool = True) -> Value:
+        value = v.materialize(thing, place)
+        slot, copy = self.variable(value.kind)
+        into.append(Assign(slot, value.expr, declares=fresh))
+        return copy
+
     def _declare(self, frame: Frame, node: Node, *, fresh: bool = True) -> Block:
-        name = child(node, "left")
-        if node.child_by_field_name("right") is None:
+        name, value, place = (
+            child(node, "left"),
+            node.child_by_field_name("right"),
+            frame.place(node),
+        )
+        if value is None:
             frame.names[name] = self.variable(self.kind(frame, node.child_by_field_name("type")))[1]
             return ()
-        thing = self.constant(frame, node)
-        if isinstance(thing, v.Table | v.Pointer) and fresh:
-            if isinstance(thing, v.Table):
-                thing = v.Table(
-                    tuple(v.materialize(each, frame.place(node)) for each in thing.items)
-                )
-            frame.names[name] = thing
-            return ()
-        value = v.materialize(thing, frame.place(node))
-        slot, frame.names[name] = self.variable(value.kind)
-        return (Assign(slot, value.expr, declares=fresh),)
+        names = [name] if name.type == "identifier" else parts(name)
+        thing = (
+            self.constant(frame, node) if name.type == "identifier" else self.lower(frame, value)
+        )
+        made: list[Stmt] = []
+        if isinstance(thing, v.Table) and fresh:
+            if thing.filled_by:
+                self._copy(Value(thing.filled_by, v.BOOL), place, made)
+            fixed = names == [name] and all(map(builtins.is_constant, thing.items))
+            items = tuple(
+                v.materialize(each, place) if fixed else self._copy(each, place, made)
+                for each in thing.items
+            )
+            things: list[Thing] = [v.Table(items)] if names == [name] else [*items]
+        elif isinstance(thing, v.Pointer) and fresh:
+            things = [thing]
+        else:
+            things = [self._copy(thing, place, made, fresh=fresh)]
+        if len(things) != len(names):
+            raise Unsupported("this declaration")
+        frame.names.update(zip(names, things, strict=True))
+        return tuple(made)
 
     def _assign(self, frame: Frame, node: Node) -> Block:
-        left = child(node, "left")
-        if text(left) == "_":
-            return ()
+        left, right, place = (
+            child(node, "left"),
+            node.child_by_field_name("right"),
+            frame.place(node),
+        )
         declared = self.index.entity_of(frame.module, left)
         if isinstance(declared, Symbol) and declared.node == node:
             # It lives to the end of the function, and a loop may come back to it.
             return self._declare(frame, node, fresh=False)
-        target = self.lower(frame, left) if left.type in ("identifier", "attribute") else None
-        right = node.child_by_field_name("right")
-        if not isinstance(target, Value) or not isinstance(target.expr, Var) or right is None:
-            raise Unsupported(f"an assignment to `{text(left)}`")
-        value = self.lower(frame, right)
+        if right is None:
+            raise Unsupported("this declaration")
+        value, made = self.lower(frame, right), list[Stmt]()
+        if text(left) == "_":
+            self._copy(value, place, made)
+            return tuple(made)
         if node.type == "augmented_assignment":
             value = operators.binary(
-                field_text(node, "operator")[:-1], target, value, frame.place(node)
+                field_text(node, "operator")[:-1], self.lower(frame, left), value, place
             )
-        return (Assign(target.expr.slot, self.coerce(frame, value, target.kind, node).expr),)
+        if left.type != "subscript":
+            target = self.lower(frame, left) if left.type in ("identifier", "attribute") else None
+            return (self._store(frame, target, value, node),)
+        holder = self.lower(frame, child(left, "value"))
+        indices = [self.lower(frame, each) for _, each in arguments(left)]
+        if isinstance(holder, v.Pointer) and indices in ([], [Literal(0)]):
+            bits = v.reinterpret(
+                v.coerce(value, holder.kind, place), holder.pointee.kind.dtype, place
+            )
+            return (self._store(frame, holder.pointee, bits, node),)
+        name, table = self._straight_table(frame, child(left, "value"), node)
+        at = indices[0].number if len(indices) == 1 and isinstance(indices[0], Literal) else None
+        if (
+            not isinstance(at, int)
+            or not 0 <= at < len(table.items)
+            or not builtins.is_constant(value)
+        ):
+            raise Unsupported("a store into a table, other than of a constant at a literal index")
+        item = v.coerce(value, v.materialize(table.items[at], place).kind, place)
+        frame.names[name] = v.Table((*table.items[:at], item, *table.items[at + 1 :]))
+        return ()
+
+    def _straight_table(self, frame: Frame, name: Node, statement: Node) -> tuple[Node, v.Table]:
+        """A table that a statement may change. Only straight-line code can build one."""
+        holder = self.index.entity_of(frame.module, name)
+        table = frame.names.get(holder.identifier) if isinstance(holder, Symbol) else None
+        if (
+            not isinstance(holder, Symbol)
+            or not isinstance(table, v.Table)
+            or parent(holder.node) != parent(statement)
+        ):
+            raise Unsupported(f"a change to `{text(name)}`")
+        return holder.identifier, table
 
     def _branches(self, frame: Frame, clauses: list[Node]) -> Block:
         if not clauses or clauses[0].type == "else_clause":
@@ -239,30 +318,33 @@ class _Lowering(Expressions):
             and field_text(function, "attribute") == "append"
             and len(given) == 1
         ):
-            holder = self.index.entity_of(frame.module, child(function, "object"))
-            # Only straight-line code can build a table.
-            if isinstance(holder, Symbol) and parent(holder.node) == parent(parent(call)):
-                table = frame.names.get(holder.identifier)
-                element = self.index.type_of_entity(holder).element
-                if isinstance(table, v.Table) and element.name == "Scalar" and element.dtype:
-                    items = [*table.items, self.lower(frame, given[0][1])]
-                    frame.names[holder.identifier] = builtins.table(
-                        items, Kind(element.dtype), frame.place(call)
-                    )
-                    return ()
+            name, table = self._straight_table(frame, child(function, "object"), parent(call))
+            element, item = (
+                self.index.type_of(frame.module, name).element,
+                self.lower(frame, given[0][1]),
+            )
+            if element.name == "Scalar" and element.dtype and builtins.is_constant(item):
+                frame.names[name] = builtins.table(
+                    [*table.items, item], Kind(element.dtype), frame.place(call)
+                )
+                return ()
         raise Unsupported(f"a call to `{text(function)}`")
 
     def _count(self, frame: Frame, node: Node) -> Block:
-        """`for name in range(...)`, as a while loop."""
+        """A `for` over a range or a table, as a while loop."""
         source, place = child(node, "right"), frame.place(node)
         callee = (
             self.index.entity_of(frame.module, child(source, "function"))
             if source.type == "call"
             else None
         )
-        if standard_name(callee) != "range" or not 1 <= len(arguments(source)) <= 3:
-            raise Unsupported("a loop over anything but a range")
-        bounds: list[Thing] = [self.lower(frame, value) for _, value in arguments(source)]
+        table = None if standard_name(callee) == "range" else self.lower(frame, source)
+        if isinstance(table, v.Table) and not field_text(node, "kind"):
+            bounds: list[Thing] = [Literal(len(table.items))]
+        elif table is None and 1 <= len(arguments(source)) <= 3:
+            bounds = [self.lower(frame, value) for _, value in arguments(source)]
+        else:
+            raise Unsupported("a loop over anything but a range or a table")
         start, stop, step = [*([Literal(0)] if len(bounds) == 1 else []), *bounds, Literal(1)][:3]
         if not isinstance(step, Literal) or step.number == 0:
             raise Unsupported("a range whose step is not a literal")
@@ -274,7 +356,9 @@ class _Lowering(Expressions):
         (count_slot, count), (stop_slot, limit), (item_slot, item) = (
             self.variable(v.INT) for _ in range(3)
         )
-        if kinds == {v.INT}:  # Over scalars, the variable's type depends on the compiler.
+        if table is not None:
+            frame.names[child(node, "left")] = builtins.subscript(table, [("", item)], place)
+        elif kinds == {v.INT}:  # Over scalars, the variable's type depends on the compiler.
             frame.names[child(node, "left")] = item
         advance = v.materialize(operators.binary("+", count, step, place), place)
         body = (Assign(item_slot, count.expr, declares=True), Assign(count_slot, advance.expr))

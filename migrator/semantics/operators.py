@@ -15,6 +15,7 @@ from migrator.semantics.values import (
     DType,
     Kind,
     Literal,
+    Table,
     Thing,
     Unsupported,
     Value,
@@ -116,6 +117,11 @@ def compare(symbol: str, left: Thing, right: Thing, place: Place) -> Value:
         and symbol in ("==", "!=", "is", "is not")
     ):
         return truth((left == right) == (symbol in ("==", "is")))
+    if symbol in ("in", "not in") and isinstance(right, Table):
+        found = truth(False)
+        for item in right.items:
+            found = operate("or", BOOL, place, found, compare("==", left, item, place))
+        return found if symbol == "in" else operate("not", BOOL, place, found)
     if symbol not in COMPARISONS:
         raise Unsupported(f"the operator `{symbol}`")
     if isinstance(left, Literal) and isinstance(right, Literal):
@@ -166,6 +172,11 @@ def two_to_the(function: str, exponent: Value, place: Place) -> Value:
         raise Unsupported(f"`{function}` on {kind.dtype}")
     limits = EXACT_POWERS[function] if kind.dtype == "float32" else _EXACT_FLOAT64_POWERS
     low, high = (coerce(Literal(limit), Kind(kind.dtype), place) for limit in limits)
+    if function == "exp2" and kind.dtype == "float32":  # It clamps its argument.
+        for symbol, limit in (("<", low), (">", high)):
+            exponent = operate(
+                "select", kind, place, compare(symbol, exponent, limit, place), limit, exponent
+            )
     return operate("pow2", kind, place, exponent, low, high)
 
 
@@ -197,6 +208,8 @@ def _fold(symbol: str, a: int | Fraction | float, b: int | Fraction | float) -> 
         result = function(Fraction(a) if symbol == "/" or not whole else a, b)
     except (ValueError, ZeroDivisionError) as error:
         raise Unsupported(f"`{a} {symbol} {b}`") from error
+    if symbol == "**" and whole and abs(result) >= 2**63:
+        raise Unsupported("an integer power that older compilers wrap")
     negative_zero = (
         result == 0
         and isinstance(result, Fraction)

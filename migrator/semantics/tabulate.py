@@ -40,7 +40,8 @@ def encoder_table(program: Program, form: Format, mojo: Mojo) -> Steps:
             if (~settled & (a == b)).any():
                 raise outcome.stuck or _uncertain(program)
             starts.append(a[settled])
-            codes.append(outcome.value.lo[settled])
+            results = outcome.value.lo[settled]
+            codes.append(unsigned(results) if results.itemsize == (form.bits + 7) // 8 else results)
             left.append(~settled)
         open_ = np.concatenate(left)
         lo, hi = lo[open_], hi[open_]

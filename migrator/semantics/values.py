@@ -51,11 +51,20 @@ class Choice(NamedTuple):
 
 
 class Table(NamedTuple):
+    """A list, an array, a tuple or the lanes of a short vector."""
+
     items: tuple["Thing", ...]
+    filled_by: Expr | None = None
+    """A call that must run before the items, which are variables, are read."""
 
 
 class TableType(NamedTuple):
     element: Kind
+    length: int | None = None
+
+
+class TupleType(NamedTuple):
+    kinds: tuple[Kind, ...]
 
 
 class DType(NamedTuple):
@@ -81,7 +90,19 @@ class Lanes:
     """A SIMD width that is left open. It can size a vector and do nothing else."""
 
 
-Thing = Value | Literal | Choice | Table | TableType | Kind | DType | Pointer | Named | Lanes
+Thing = (
+    Value
+    | Literal
+    | Choice
+    | Table
+    | TableType
+    | TupleType
+    | Kind
+    | DType
+    | Pointer
+    | Named
+    | Lanes
+)
 
 
 def integer(dtype: str, number: int) -> Const:

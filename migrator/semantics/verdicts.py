@@ -31,7 +31,7 @@ def decimal(value: float) -> str:
     with np.errstate(over="ignore"):
         single = np.float32(value)
     size = abs(value)
-    if single != value and value == value:
+    if float(single) != value and value == value:
         return repr(value)
     return (
         np.format_float_positional(single, trim="0")

@@ -89,7 +89,16 @@ def chop(x: Float32) -> Scalar[DType.bfloat16]:
         ("assert_true(error > x * 0.5)", False),
         ("assert_true(got < x * 0.5)", False),
         ("assert_almost_equal(got, x, atol=0.5)", False),
-        ("var half = 0.5\nassert_true(error < x * half)\nprint(half)", False),
+        ("var half = 0.5\nassert_true(error < x * half)\ngot *= half", False),
+        ("var tol = x * 0.5\nassert_true(error < tol, String(tol))", True),
+        (
+            "comptime K = 0.5\nassert_almost_equal(got, x, rtol=K)\nassert_almost_equal(x, got, rtol=K)",
+            True,
+        ),
+        ("assert_true(error < x * 0.5 + 1e-6)", True),
+        ("var ok = error < x * 0.5\nassert_true(ok)", True),
+        ("if x == 0:\n    pass\nelif error > x * 0.5:\n    raise Error()", True),
+        ("assert_true(abs(x - 1) < error * 0.5)", False),
     ],
 )
 def test_tolerances(code, widened, tmp_path):
@@ -185,4 +194,31 @@ def test_configuration_names_the_dtype_of_code_that_the_checker_cannot_run(tmp_p
     assert [(each.rewrite, each.original_vs_rewrite.verdict) for each in target.conversions] == [
         ("generated", "equivalent"),
         ("lifted", "unknown"),
+    ]
+
+
+def test_a_test_of_other_code_stays_whatever_that_code_is_called(tmp_path):
+    test = source("demo/tests/test_brain.mojo").replace(
+        "def test_addition() raises:", "def test_addition() raises:\n    check_header()"
+    )
+    files = {
+        "tests/test_brain.mojo": "from header import check_header\n" + test,
+        "header.mojo": "def check_header():\n    pass\n",
+    }
+    plan = migrator.plan_migration(write(fixture("demo", tmp_path), files), native=["Brain"])
+    assert found(plan, "obsolete-test") == [("tests/test_brain.mojo", 7)]
+
+
+def test_a_file_whose_main_asserts_is_not_deleted(tmp_path):
+    test = source("demo/tests/test_brain.mojo") + "    assert_equal(1, 1)\n"
+    root = write(fixture("demo", tmp_path), {"tests/test_brain.mojo": test})
+    assert "def test_" not in after(
+        migrator.plan_migration(root, native=["Brain"]), "tests/test_brain.mojo"
+    )
+
+
+def test_a_function_that_the_checker_cannot_run_gets_a_note(tmp_path):
+    code = "def scale(x: Float32) -> UInt8:\n    return UInt8(Int(ceil(log2(x))) + 127)\n"
+    assert found(migrator.plan_migration(write(tmp_path, {"a.mojo": code})), "unknown-format") == [
+        ("a.mojo", 1)
     ]

@@ -87,6 +87,7 @@ print(size_of[Scalar[FP4]]())"""
     [
         "print(x.cast[FP8]() == (x * x).cast[FP8]())",
         "print(x.cast[FP8]() + x.cast[FP8]())",
+        "print(max(x.cast[FP8](), (x * x).cast[FP8]()))",
         "print(Float32(x.cast[FP4]()))",
     ],
 )

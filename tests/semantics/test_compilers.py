@@ -26,6 +26,35 @@ from std.bit import count_leading_zeros
 from std.math import ceil, copysign, exp2, floor, isnan, ldexp, trunc
 from std.memory import bitcast
 """
+STATEMENTS = """
+def fields(c: UInt8) -> Tuple[Int, UInt8]:
+    if c > 200:
+        return 1, UInt8(2)
+    return Int(c >> 4), c & 15
+
+def through_a_tuple(c: UInt8) -> Float32:
+    var high, low = fields(c)
+    var again = fields(low)
+    return Float32(high * 100 + Int(low) * again[0] + Int(again[1]))
+
+def over_a_table(c: UInt8) -> Float32:
+    var edges: List[Float32] = [1, 20, 30]
+    edges[1] = 25.5
+    edges.append(90)
+    var total = Float32(0)
+    for edge in edges:
+        if edge == 30:
+            continue
+        if Float32(c) < edge:
+            break
+        total += edge
+    return total
+
+def through_a_pointer(c: UInt8) -> Float32:
+    var x = Float32(0)
+    Pointer(to=x).unsafe_bitcast[UInt32]()[] = UInt32(c) << 22
+    return x + Float32(Pointer(to=x).unsafe_bitcast[UInt16]()[unsafe_offset=1])
+"""
 READ = '    var numbers = List[Int]()\n    for word in open("inputs", "r").read().split():\n        numbers.append(Int(word))\n'
 
 
@@ -172,9 +201,20 @@ def test_the_evaluator_agrees_with_the_compiler_on_generated_code(version, tmp_p
         "Float32(2 ** Int(c & 15))",
         "Float32(from_bits=UInt32(c) << 22)",
     ]
-    functions = PRELUDE + "".join(
-        f"\n@no_inline\ndef f{n}(c: UInt8) -> Float32:\n    return {body}\n"
-        for n, body in enumerate(bodies)
+    bodies += [
+        "Float32(Int(bitcast[DType.float32](UInt32(c) * 0x01FF0000).ne(1)))",
+        "Float32(bitcast[DType.uint16, 2](Float32(c))[1])",
+        "bitcast[DType.float32, 1](SIMD[DType.uint16, 2](7, UInt16(c) << 7))",
+        "Float32(Int(Int(c) in [3, 200]))",
+        *(f"{name}(c)" for name in ("through_a_tuple", "over_a_table", "through_a_pointer")),
+    ]
+    functions = (
+        PRELUDE
+        + STATEMENTS
+        + "".join(
+            f"\n@no_inline\ndef f{n}(c: UInt8) -> Float32:\n    return {body}\n"
+            for n, body in enumerate(bodies)
+        )
     )
     calls = "".join(
         f"    for n in numbers:\n        put(f{n}(UInt8(n)))\n    print()\n"
@@ -189,5 +229,6 @@ def test_the_evaluator_agrees_with_the_compiler_on_generated_code(version, tmp_p
         each = found(f"f{n}")
         value, certain, _ = tabulate.run_on(each.code.program, each.mojo, np.arange(256))
         assert same(value.lo, line.astype(np.uint32).view(np.float32))[certain].all(), body
+        assert certain.any() or n < 140, body
         decided += certain.sum()
     assert decided > 0.8 * 256 * len(bodies)

@@ -62,6 +62,8 @@ def plain(code: UInt8) -> Float32:
     [
         ("return UInt8(Int(log2(x)))", "a call to `log2`"),
         ("return UInt8(Int(x))", "an integer made from a NaN"),
+        ("_ = flush(x)", "a call to `flush`"),
+        ("return UInt8(x > Float32(2**112))", "older compilers wrap"),
         ("print(x)", "a call to `print`"),
         ("while x == x: pass", "a loop that runs more than"),
         ("return f(x)", "calls nested more than"),
@@ -141,3 +143,8 @@ def f(x: Float32) -> UInt8:
         == np.where(np.abs(x) < np.float32(cut), small, (bits + bias) % 2**32 >> step & 0xFF ^ mask)
     ).all()
     assert (tabulate.run_on(found.code.program, found.mojo, x)[0].lo == table.at(bits)).all()
+
+
+def test_a_code_in_a_signed_type_is_its_bits():
+    found = conversion(f"{CODECS}\ndef f(x: Float32) -> Int8:\n    return Int8(to_activation(x))\n")
+    assert found.against_native.equivalent
