@@ -1,6 +1,7 @@
 """Where values go: the type that each argument, initialiser and returned value must have."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -8,14 +9,16 @@ from migrator.index import types as t
 from migrator.index.infer import Index
 from migrator.index.library import method_parts
 from migrator.index.modules import Module
+from migrator.index.symbols import Symbol, bind
 from migrator.index.types import Type
-from migrator.syntax.nodes import arguments, child, parts, text
+from migrator.syntax.nodes import arguments, child, field_text, parts, text
 
 Flow = tuple[Node, Type]
 
 SOURCES = frozenset(
     {"variable_declaration", "constant_declaration", "assignment", "formal", "return_statement"}
     | {"call", "subscript", "binary_operator", "comparison", "augmented_assignment"}
+    | {"conditional_expression", "list"}
 )
 """The kinds of node that can give a value a destination."""
 
@@ -27,8 +30,24 @@ _TAKES_ELEMENT = frozenset(
 
 def flows(index: Index, module: Module, node: Node) -> Iterator[Flow]:
     """The values that one node sends somewhere, down to the elements of displays."""
+    if node.type in ("conditional_expression", "list"):
+        # With no destination, alternatives still take each other's type.
+        own = index.type_of(module, node)
+        if own.struct or (node.type == "list" and own.element.struct):
+            yield from list(_leaves(node, own))[1:]
+        return
     for value, wanted in _direct(index, module, node):
         yield from _leaves(value, wanted)
+
+
+def destinations(index: Index, module: Module, nodes: list[Node]) -> dict[int, Flow]:
+    """The flow of each value among some nodes, which are in source order. The outermost decides."""
+    found: dict[int, Flow] = {}
+    for node in nodes:
+        if node.type in SOURCES:
+            for flow in flows(index, module, node):
+                found.setdefault(flow[0].id, flow)
+    return found
 
 
 def _direct(index: Index, module: Module, node: Node) -> Iterator[Flow]:
@@ -53,13 +72,32 @@ def _direct(index: Index, module: Module, node: Node) -> Iterator[Flow]:
             if not (setter and setter.candidates[0].name == "__setitem__"):
                 yield value, index.type_of(module, left)
     elif call := index.call_of(module, node):
-        if call.function:
+        by_field = list(_fieldwise(index, module, node)) if node.type == "call" else []
+        if call.function and not (call.impossible and by_field):
             for formal, value in call.pairs:
                 yield value, index.annotated(call.function.module, formal.annotation)
-        elif node.type == "call":
-            yield from _fieldwise(index, module, node)
+        else:
+            yield from by_field
     elif node.type == "call":
         yield from _into_container(index, module, node)
+    elif node.type == "subscript":
+        yield from _parameters(index, module, node)
+    elif field_text(node, "operator") in ("+", "+="):
+        extended = index.type_of(module, child(node, "left"))
+        if extended.name == "List":
+            yield child(node, "right"), extended
+
+
+def _parameters(index: Index, module: Module, node: Node) -> Iterator[Flow]:
+    base = index.type_of(module, child(node, "value"))
+    generic = t.instance(base).struct if base.name == "type" else base.entity
+    if isinstance(generic, Symbol) and base.name != "struct" and len(generic.overloads) == 1:
+        optional = [
+            replace(each, default=each.node) for each in generic.parameters if not each.infer_only
+        ]
+        for formal, value in bind(optional, arguments(node)) or ():
+            if (wanted := index.annotated(generic.module, formal.annotation)).known:
+                yield value, wanted
 
 
 def _fieldwise(index: Index, module: Module, call: Node) -> Iterator[Flow]:
@@ -90,7 +128,7 @@ def _into_container(index: Index, module: Module, call: Node) -> Iterator[Flow]:
     elif given and (method := method_parts(call)):
         holder, name = index.type_of(module, method[0]), method[1]
         if holder.name in t.CONTAINERS and (
-            name in _TAKES_ELEMENT or (name == "resize" and given[1:])
+            name in _TAKES_ELEMENT or (name in ("resize", "pop", "get") and given[1:])
         ):
             yield given[-1][1], holder.element
         elif holder.name in t.SEQUENCES and name == "extend":
@@ -105,6 +143,14 @@ def _leaves(value: Node, wanted: Type) -> Iterator[Flow]:
         targets = [(child(value, side), wanted) for side in ("then", "otherwise")]
     elif value.type == "list" and wanted.name in t.SEQUENCES:
         targets = [(each, wanted.element) for each in inner]
+    elif value.type == "braces" and wanted.name == "Dict":
+        targets = [(child(each, "value"), wanted.element) for each in inner if each.type == "pair"]
+    elif (
+        value.type == "comprehension"
+        and wanted.name == "Dict"
+        and child(value, "element").type == "pair"
+    ):
+        targets = [(child(child(value, "element"), "value"), wanted.element)]
     elif value.type == "comprehension" and wanted.name in t.SEQUENCES:
         targets = [(child(value, "element"), wanted.element)]
     elif (

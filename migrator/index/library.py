@@ -48,6 +48,8 @@ def iterated(found: Type) -> Type:
 
 
 def attribute(holder: Type, name: str) -> Type:
+    if holder.name == "DictEntry" and name in ("key", "value") and holder.args:
+        return holder.args[-(name == "value")]
     return Type("DType", dtype=name) if holder == t.meta(Type("DType")) else t.opaque(holder)
 
 
@@ -198,6 +200,11 @@ def _method(holder: Type, name: str, parameters: list[Type], given: list[Type]) 
             return t.NONE
         if name == "unsafe_ptr":
             return Type("UnsafePointer", (holder.element,))
+        if holder.name == "Dict" and holder.args and name in ("keys", "items", "get", "find"):
+            listed = holder.args[0] if name == "keys" else Type("DictEntry", holder.args)
+            if name in ("keys", "items"):
+                return Type("List", (listed,))
+            return holder.element if given[1:] else Type("Optional", (holder.element,))
         if name == "values":
             return Type("List", (holder.element,))
         if name in ("load", "unsafe_load") and holder.element.name == "Scalar":

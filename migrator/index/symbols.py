@@ -28,6 +28,14 @@ class Formal:
     default: Node | None
 
     @property
+    def infer_only(self) -> bool:
+        """Whether it stands before a `//`, so that no call spells it out."""
+        following = self.node.next_named_sibling
+        while following is not None and text(following) != "//":
+            following = following.next_named_sibling
+        return following is not None
+
+    @property
     def writes(self) -> bool:
         return self.convention in ("mut", "inout", "out", "ref")
 

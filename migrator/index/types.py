@@ -55,7 +55,7 @@ SEQUENCES = frozenset(
 POINTERS = frozenset(
     {"UnsafePointer", "Pointer", "LegacyUnsafePointer", "OwnedPointer", "ArcPointer"}
 )
-CONTAINERS = SEQUENCES | POINTERS | {"Optional", "Dict", "Tuple"}
+CONTAINERS = SEQUENCES | POINTERS | {"Optional", "Dict", "DictEntry", "Tuple"}
 
 # Container methods that only move elements about, by what they return.
 GIVES_ELEMENT = frozenset(

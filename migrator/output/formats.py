@@ -124,7 +124,7 @@ def to_markdown(plan: Plan, outcome: Outcome) -> str:
     lines = [
         "## Move to Mojo's native low-precision dtypes",
         "",
-        _plain(phrases.promise(plan) or "No target is migrated."),
+        _plain(phrases.promise(plan).replace("\n", " ") or "No target is migrated."),
         "",
     ]
     if plan.targets:

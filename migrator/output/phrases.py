@@ -85,12 +85,13 @@ def promise(plan: Plan) -> str:
         each.rule == "fp4-pointer-index" for each in plan.findings
     ):
         return "--fix-hazards changes what packed FP4 code reads and writes."
+    if not moved:
+        return ""
     conversions = [c for each in moved for c in each.conversions if c.main]
-    unproven = [c.name for c in conversions if not c.original_vs_rewrite.equivalent or c.assumed]
-    if unproven:
-        return "Behaviour is unchanged: replaced conversions are proven on all inputs, and lifted ones keep their code."
-    return (
-        "Behaviour is unchanged: every migrated conversion is proven on all of its inputs."
-        if moved
-        else ""
+    proven = "every migrated conversion is proven on all of its inputs"
+    if any(not each.original_vs_rewrite.equivalent or each.assumed for each in conversions):
+        proven = "replaced conversions are proven on all inputs; lifted ones keep their code"
+    caveat = "\nThe exception is bfloat16's NaN payloads and subnormals: see the native-moves note."
+    return f"Behaviour is unchanged: {proven}." + caveat * any(
+        each.rule == "native-moves" for each in plan.findings
     )

@@ -12,7 +12,6 @@ from migrator.semantics.formats import FORMATS
 from migrator.semantics.interval import Array, unsigned
 from migrator.semantics.ir import width
 from migrator.semantics.steps import END, Steps, union
-from migrator.syntax.nodes import text
 
 
 def inputs(claim: Claim) -> Array:
@@ -32,15 +31,9 @@ def program(claim: Claim, mojo: Mojo, search_path: Sequence[str], root_name: str
         dotted = _module(claim.path, search_path, root_name)
         lines.append(f"from {dotted} import {claim.name.partition('.')[0]} as subject")
     callee = "subject" + "".join(claim.name.partition(".")[1:])
-    widths = [
-        each.name for each in claim.conversion.code.function.parameters if each.default is None
-    ]
-    callee += (
-        f"[{', '.join('1' for _ in widths)}]"
-        if widths
-        and "//" not in text(claim.conversion.code.function.node.child_by_field_name("parameters"))
-        else ""
-    )
+    parameters = claim.conversion.code.function.parameters
+    if widths := ["1" for each in parameters if each.default is None and not each.infer_only]:
+        callee += f"[{', '.join(widths)}]"
     held = (
         "UInt64"
         if ends.builtin

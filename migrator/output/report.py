@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _SHOWN = 8
 _IN_THE_TABLE = ("legacy-dtype", "kept-target")
-_BULK = ("obsolete-test", "tolerance-review", "stale-doc", "stale-reference")
+_BULK = ("obsolete-test", "tolerance-review", "stale-doc", "stale-reference", "ci-missing-file")
 
 
 class Outcome(NamedTuple):
@@ -102,7 +102,12 @@ def _findings(plan: Plan) -> list[str]:
         not in reasons
     ]
     pressing = sorted(
-        (each for each in rest if each.severity != "note" or each.rule not in _BULK),
+        (
+            each
+            for each in rest
+            if each.rule not in _BULK
+            or (each.rule, each.severity) == ("stale-reference", "warning")
+        ),
         key=lambda each: ("error", "warning", "note").index(each.severity),
     )
     lines = [finding_line(plan, each) for each in pressing[:_SHOWN]]

@@ -146,6 +146,8 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
             *place,
             f"the project lists osx-arm64, where bfloat16 is reported to be unavailable; build {subject.name}'s users there before merging",
         )
+    for hazard in subject.form.hazards(project.mojo, "move") if subject.is_struct else ():
+        notices.add("native-moves", *place, f"{subject.name} becomes the native type; {hazard}")
     if not project.mojo.measured:
         notices.add(
             "unmeasured-compiler",

@@ -3,7 +3,7 @@
 from tree_sitter import Node
 
 from migrator.index import types as t
-from migrator.index.flows import PASSES_THROUGH, SOURCES, flows
+from migrator.index.flows import PASSES_THROUGH, destinations
 from migrator.index.library import conversion_cost, method_parts
 from migrator.index.scopes import is_reference, standard_name
 from migrator.index.symbols import Symbol
@@ -62,19 +62,25 @@ _CONTAINER_METHODS = (
     t.GIVES_ELEMENT
     | t.GIVES_SAME
     | t.GIVES_NOTHING
-    | {"unsafe_ptr", "values", "alloc", "capacity", *t.POINTER_CASTS}
+    | {
+        "unsafe_ptr",
+        "values",
+        "keys",
+        "key",
+        "items",
+        "get",
+        "find",
+        "alloc",
+        "capacity",
+        *t.POINTER_CASTS,
+    }
 )
 
 
 def audit(site: Site, piece: Node, reaching: dict[str, list[Move]]) -> None:
     """`reaching` has the names of other structs' members whose types involve a moving struct."""
     nodes = walk(piece)
-    wanted = {
-        value.id: (value, of)
-        for node in nodes
-        if node.type in SOURCES
-        for value, of in flows(site.index, site.module, node)
-    }
+    wanted = destinations(site.index, site.module, nodes)
     for value, of in wanted.values():
         if of.args or of.entity:
             _arrival(site, value, of)
@@ -279,6 +285,8 @@ def _value_objection(site: Site, node: Node, found: Type, wanted: Type | None) -
                 else f"is reached by `{found.name}.{name}`, which the index does not model"
             )
         symbol = field_text(above, "operator")
+        if found.name == "Dict" and symbol in ("in", "not in") and not leads:
+            return None
         if found.name in t.POINTERS and kind in (
             "binary_operator",
             "augmented_assignment",

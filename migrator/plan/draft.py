@@ -1,6 +1,7 @@
 """The edits, removals and import requests of one attempt at a migration."""
 
 import posixpath
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -73,8 +74,19 @@ class Draft:
 
     def generated_file(self, beside: Module, stem: str, header: str) -> str:
         """The path of a generated module, which is begun if it does not exist."""
-        existing = self.index.modules.at(posixpath.join(beside.folder, stem))
-        path = existing.path if existing else posixpath.join(beside.folder, f"{stem}.mojo")
+        modules, folder = self.index.modules, beside.folder
+        if not modules.is_package(folder) and not modules.at(posixpath.join(folder, stem)):
+            # Outside packages, modules are imported by their bare names, so two would collide.
+            twins = [
+                each
+                for each in (*modules.all, *self.modelled_on)
+                if posixpath.basename(each) == f"{stem}.mojo"
+            ]
+            homes = {posixpath.dirname(each) for each in twins}
+            if folder not in homes and not all(map(modules.is_package, homes)):
+                stem += "_" + re.sub(r"\W", "_", folder or "root", flags=re.ASCII)
+        existing = modules.at(posixpath.join(folder, stem))
+        path = existing.path if existing else posixpath.join(folder, f"{stem}.mojo")
         if existing is None and path not in self.modelled_on:
             self.modelled_on[path] = beside
             self.appended[path].insert(0, header)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from migrator.index import types as t
-from migrator.index.flows import SOURCES, flows
+from migrator.index.flows import Flow, destinations
 from migrator.index.infer import Index
 from migrator.index.library import method_parts
 from migrator.index.modules import Module
@@ -71,7 +71,7 @@ class Inspection:
     notices: Notices
     module: Module
     fixes: Fixes
-    arrivals: dict[int, Type] = field(default_factory=dict)
+    arrivals: dict[int, Flow] = field(default_factory=dict)
     """The type that each value in this piece of code is converted to."""
 
     def type_of(self, node: Node) -> Type:
@@ -147,12 +147,7 @@ def check(index: Index, notices: Notices, *, exhaustive: bool) -> Fixes:
 
 
 def _inspect(at: Inspection, piece: Node, *, aliases: bool) -> None:
-    at.arrivals = {
-        value.id: wanted
-        for node in walk(piece)
-        if node.type in SOURCES
-        for value, wanted in flows(at.index, at.module, node)
-    }
+    at.arrivals = destinations(at.index, at.module, walk(piece))
     for rule, captures in matcher("hazards").matches(piece, at.has_type):
         if (rule.function == "alias_keyword") != aliases:
             continue
@@ -196,7 +191,7 @@ def _literals(at: Inspection, node: Node) -> Iterator[tuple[Node, Format]]:
         at.type_of(above) in (t.INT_LITERAL, t.FLOAT_LITERAL) and above.type.endswith("_operator")
     ):
         return
-    wanted = at.arrivals.get(node.id)
+    wanted = at.arrivals[node.id][1] if node.id in at.arrivals else None
     if above.type == "arguments" and wanted is None:
         wanted = t.instance(at.type_of(child(parent(above), "function")))
     if wanted is not None and wanted.name in ("Scalar", "SIMD") and wanted.dtype in FORMATS:

@@ -70,7 +70,7 @@ def _free_self(site: Site, move: Move, method: Symbol) -> None:
         colon = next(each for each in reversed(node.children) if each.type == ":")
         site.edit(colon, f" -> {native}:")
         statement = statements(method.body)[0]
-        site.claim(statement, *walk(child(statement, "left")))
+        site.consume(statement, *walk(child(statement, "left")))
         site.edit(statement, "return ", *site.from_bits(move, site.as_storage(move, stored)))
         return
     if formal.convention == "deinit":
@@ -105,7 +105,7 @@ def carry_names(site: Site, move: Move, member: Symbol) -> None:
     for node in walk(member.node) if site.destination != module.path else ():
         if (
             node.type != "identifier"
-            or node.id in site.handled
+            or node.id in site.consumed
             or not is_reference(node)
             or node == member.identifier
         ):
@@ -119,14 +119,23 @@ def carry_names(site: Site, move: Move, member: Symbol) -> None:
         ):
             continue
         origin = _origin(site, move, node, binding)
+        rivals = {each.struct.module for each in site.moves.values() if each.path == move.path}
+        there = index.modules.all.get(site.destination)
+        if origin is None and there and name in index.top(there) and isinstance(binding, External):
+            site.block(move, node, f"{there.path} gives `{name}` another meaning than it has here")
         if origin is not None:
             wants = site.draft.wants[site.destination]
             spelled = next((known for known, each in wants.items() if each == origin), None)
             if spelled is None:
-                there = index.modules.all.get(site.destination)
-                declared = index.top(there).get(name) if there else None
-                clash = name in wants or (
-                    declared and index.follow(declared[0]) != index.lookup(module, name, node)
+                # The name must mean the same to all the code that shares the file.
+                meaning = index.lookup(module, name, node)
+                users = [
+                    each
+                    for each in (*rivals, there)
+                    if each and each is not module and name.encode() in each.words
+                ]
+                clash = name in wants or any(
+                    index.lookup(each, name, each.root) != meaning for each in users
                 )
                 spelled = fresh(name, "imported", move.taken) if clash else name
                 wants[spelled] = origin

@@ -5,13 +5,12 @@ from tree_sitter import Node
 from migrator.index import types as t
 from migrator.index.infer import Call
 from migrator.index.library import conversion_cost
-from migrator.index.scopes import standard_name
 from migrator.index.symbols import Symbol
 from migrator.plan.moves import Move, only_sets_field
 from migrator.plan.rulebook import Captures
 from migrator.plan.site import Site, operand
 from migrator.syntax.edits import Piece, span
-from migrator.syntax.nodes import COMPOSITE, arguments, child, field_text, parent, parts, text, walk
+from migrator.syntax.nodes import COMPOSITE, arguments, child, field_text, parent, text, walk
 
 _FROM_TRAITS = ("__ne__", "__gt__", "__le__", "__ge__")
 
@@ -21,14 +20,14 @@ def type_name(site: Site, captures: Captures) -> None:
     move = site.type_move(node)
     if move and site.index.entity_of(site.module, node) is move.struct:
         site.edit(node, site.native_type(move, node))
-        site.handled.update(each.id for each in walk(node)[1:])
+        site.consume(*walk(node)[1:])
 
 
 def constructor(site: Site, captures: Captures) -> None:
     node, named = captures["site"], captures["type"]
     move, call = site.type_move(named), site.index.call_of(site.module, node)
     assert move and call
-    site.claim(*walk(named))
+    site.consume(*walk(named))
     given = arguments(node)
     fieldwise = {"fieldwise_init", "value"}.intersection(move.struct.decorators) and len(given) == 1
     if fieldwise and given[0][0] in ("", move.raw.name):
@@ -121,7 +120,8 @@ def method_call(site: Site, captures: Captures) -> None:
     members = site.index.members(move.struct).get(name)
     if members and members[0].kind != "function":
         return
-    site.claim(parent(holder), holder, child(node, "function"))
+    site.consume(parent(holder), child(node, "function"))
+    site.claim(holder)
     if members is None and name == "copy":
         return
     if members is None and name not in _FROM_TRAITS:
@@ -142,7 +142,7 @@ def method_call(site: Site, captures: Captures) -> None:
         )
     receiver = None if is_static else holder
     if is_static:
-        site.claim(*walk(holder))
+        site.consume(*walk(holder))
     elif function and not function.takes_self:
         if holder.type != "identifier":
             site.block(
@@ -179,7 +179,7 @@ def supplied(site: Site, move: Move, node: Node, method: Symbol | str) -> str:
     """A method's helper. One that a trait supplies needs the method that it is built on."""
     if isinstance(method, str):
         base = site.index.members(move.struct).get("__eq__" if method == "__ne__" else "__lt__", [])
-        if len(base) == 1:
+        if len(base) == 1 and not site.may_inherit(move, method):
             move.helper(base[0])
         else:
             site.block(move, node, f"{move.struct.name} has no `{method}` of its own")
@@ -187,21 +187,13 @@ def supplied(site: Site, move: Move, node: Node, method: Symbol | str) -> str:
 
 
 def _missing(site: Site, move: Move, holder: Node, name: str) -> None:
-    traits = move.struct.node.child_by_field_name("traits")
-    own = [
-        each
-        for each in (parts(traits) if traits else ())
-        if not standard_name(site.index.entity_of(site.module, each))
-    ]
-    if own or name.startswith(("__", "write_")):
+    if site.may_inherit(move, name) or name.startswith(("__", "write_")):
         site.block(
             move,
             holder,
             f"`{name}` may come from a trait, which the native type lacks or implements differently",
         )
     else:
-        if site.type_move(holder):
-            site.handled.discard(holder.id)
         site.broken(holder, f"{move.struct.name} has no `{name}`, so this did not compile before")
 
 
@@ -220,7 +212,7 @@ def attribute(site: Site, captures: Captures) -> None:
             move.reads_bits.add(site.member)
         site.edit(node, *site.to_bits(move, holder))
     elif member.kind == "constant" and (site.type_move(holder) or holder.type == "identifier"):
-        site.claim(*walk(holder))
+        site.consume(*walk(holder))
         site.edit(node, site.helper(move, member))
     else:
         site.block(move, node, f"`{name}` is used as a value, not called")
@@ -281,7 +273,8 @@ def raw_write(site: Site, captures: Captures) -> None:
     assert move
     if text(captures["name"]) != move.raw.name:
         return
-    site.claim(place, holder)
+    site.consume(place)
+    site.claim(holder)
     if move.form.carrier:
         site.edit(place, span(holder))
         return

@@ -114,11 +114,11 @@ def plan_moves(draft: Draft, subjects: list[Subject], modules: list[Module]) -> 
     leaving = {subject.symbol for subject in subjects}
     homes = {subject.symbol.module.folder for subject in subjects}
     existing = [
-        index.modules.at(posixpath.join(home, stem))
-        for home in homes
-        for stem in (ALIASES, HELPERS)
+        each
+        for each in index.modules.all.values()
+        if each.folder in homes and each.stem.startswith((ALIASES, HELPERS))
     ]
-    modules = [*modules, *filter(None, existing)]
+    modules = [*modules, *existing]
     taken = set().union(*(module.words for module in modules))
     aliases: dict[tuple[str, str], str] = {}
     moves = {}

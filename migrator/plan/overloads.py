@@ -1,5 +1,6 @@
 """Block a struct where retyping would change which function runs, or what a trait supplies."""
 
+import re
 from itertools import combinations
 
 from tree_sitter import Node
@@ -7,12 +8,13 @@ from tree_sitter import Node
 from migrator.index import types as t
 from migrator.index.library import conversion_cost
 from migrator.index.scopes import standard_name
-from migrator.index.symbols import Symbol
+from migrator.index.symbols import Symbol, bind
 from migrator.index.types import Type
 from migrator.plan.moves import Move
 from migrator.plan.site import Site
-from migrator.syntax.nodes import arguments, child, parts
+from migrator.syntax.nodes import arguments, child, field_text, parent, parts, text, walk
 
+_SHOWS = re.compile(rb"""(?:repr|print|String|write\w*|format)\(|\bt["']""")
 _DERIVED = {
     "Writable": "write_to",
     "Equatable": "__eq__",
@@ -59,13 +61,12 @@ def check_call(site: Site, node: Node) -> None:
     callee = site.type_of(child(node, "function"))
     if not isinstance(callee.entity, Symbol) and not t.instance(callee).struct:
         return
-    if (
-        standard_name(callee.entity)
-        or not (call := site.index.call_of(site.module, node))
-        or len(call.candidates) < 2
-    ):
+    call, struct = site.index.call_of(site.module, node), t.instance(callee).struct
+    if call is None or (call.candidates and call.candidates[0].owner in site.moves):
         return
-    if call.candidates[0].owner in site.moves:
+    if struct and "fieldwise_init" in struct.decorators:
+        _check_fieldwise(site, node, struct, call.candidates)
+    if len(call.candidates) < 2:
         return
     given = [site.type_of(value) for _, value in arguments(node)]
     rivals = [
@@ -91,20 +92,36 @@ def check_call(site: Site, node: Node) -> None:
             )
 
 
-def check_holder(site: Site, struct: Symbol, moves: list[Move]) -> None:
-    """A struct with a field of a moving type must not have methods derived from that field."""
-    members = site.index.members(struct)
-    pending, seen = [struct], {struct}
-    while pending:
-        holder = pending.pop()
-        listed = holder.node.child_by_field_name("traits")
-        for each in parts(listed) if listed else ():
-            trait = site.index.entity_of(holder.module, each)
-            method = _DERIVED.get(standard_name(trait))
-            if isinstance(trait, Symbol) and trait not in seen:
-                seen.add(trait)
-                pending.append(trait)
-            for move in moves if method and method not in members else ():
+def _check_fieldwise(site: Site, node: Node, struct: Symbol, others: list[Symbol]) -> None:
+    """The constructor that `@fieldwise_init` makes is an overload too."""
+    fields = [site.index.type_of_entity(each) for each in site.index.fields(struct)]
+    given = [site.type_of(value) for _, value in arguments(node)]
+    rivals = [_inputs(site, each) for each in others if bind(each.inputs, arguments(node))]
+    after = [[_retyped(site, each) for each in types] for types in (fields, *rivals)]
+    if (
+        rivals
+        and len(given) == len(fields)
+        and (given not in (fields, *rivals) or after[0] in after[1:])
+    ):
+        for move in [
+            move for types in (fields, *rivals) for each in types for move in site.moves_in(each)
+        ]:
+            site.block(
+                move,
+                node,
+                f"this call could choose another constructor of {struct.name}; give its arguments exact types",
+            )
+
+
+def check_holder(site: Site, struct: Symbol, direct: list[Move], nested: list[Move]) -> None:
+    """A struct must have no method that is derived from a field of a moving type.
+
+    Derived text also reaches into fields that only hold such a field.
+    """
+    for trait in site.traits(struct):
+        method = _DERIVED.get(standard_name(trait))
+        if method and method not in site.index.members(struct):
+            for move in nested if method == "write_to" else direct:
                 site.block(
                     move,
                     struct.identifier,
@@ -114,22 +131,25 @@ def check_holder(site: Site, struct: Symbol, moves: list[Move]) -> None:
 
 def check_repr(site: Site, piece: Node, holders: dict[Symbol, list[Move]]) -> None:
     """Newer compilers derive `repr` from the fields, and it spells their types."""
-    if not site.draft.mojo.has("def") or b"repr" not in (piece.text or b""):
+    source = piece.text or b""
+    if not holders or not site.draft.mojo.has("def") or not _SHOWS.search(source):
         return
-    for name in site.module.occurrences([b"repr"]):
-        call = name.parent
-        if (
-            call is None
-            or call.type != "call"
-            or not piece.start_byte <= name.start_byte < piece.end_byte
-        ):
+    for node in walk(piece):
+        if node.type not in ("arguments", "interpolation"):
             continue
-        for struct in [
-            each for _, value in arguments(call) for each in site.type_of(value).structs()
-        ]:
-            for move in (
-                holders.get(struct, []) if "write_repr_to" not in site.index.members(struct) else ()
-            ):
-                site.block(
-                    move, call, f"the derived `repr` of {struct.name} would spell the native type"
-                )
+        callee = (
+            text(node) if node.type == "interpolation" else field_text(parent(node), "function")
+        )
+        if node.type == "arguments" and not _SHOWS.search(callee.encode(errors="replace") + b"("):
+            continue
+        for found in map(site.type_of, parts(node)):
+            # A container shows its elements by their `repr`.
+            by_repr = "repr" in callee or "!r" in callee or found.name in t.CONTAINERS
+            for struct in found.structs() if by_repr else ():
+                members = site.index.members(struct)
+                for move in holders.get(struct, []) if "write_repr_to" not in members else ():
+                    site.block(
+                        move,
+                        node,
+                        f"the derived `repr` of {struct.name} would spell the native type",
+                    )

@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from migrator.index.infer import BINARY, Call
+from migrator.index.infer import BINARY, UNARY, Call
 from migrator.index.library import method_parts
 from migrator.index.scopes import standard_name
 from migrator.index.symbols import Symbol
@@ -52,11 +52,10 @@ def operator(site: Site, captures: Captures) -> None:
         same = site.type_of(operands[0]) == site.type_of(operands[1])
         method = f"__{BINARY[symbol]}__" if same else None
     if method is None:
-        if (
-            call
-            or node.type == "comparison"
-            or not all(site.type_of(each).known for each in operands)
-        ):
+        stem = UNARY[symbol] if len(operands) == 1 else BINARY.get(symbol.removesuffix("="), "")
+        inherited = site.may_inherit(move, f"__{stem}__", f"__r{stem}__", f"__i{stem}__")
+        is_typed = all(site.type_of(each).known for each in operands)
+        if call or inherited or node.type == "comparison" or not is_typed:
             site.block(move, node, f"cannot tell what `{symbol}` comes to here")
         else:
             site.broken(
@@ -133,9 +132,7 @@ def _writer(site: Site, move: Move, name: str) -> str | None:
 def _text(site: Site, move: Move, value: Node, *, is_repr: bool = False) -> Symbol | str | None:
     """What `String(value)` or `repr(value)` calls. Newer compilers prefer the Writable methods."""
     writes = "write_repr_to" if is_repr else "write_to"
-    if site.draft.mojo.has("def") and "Writable" in text(
-        move.struct.node.child_by_field_name("traits")
-    ):
+    if site.draft.mojo.has("def") and "Writable" in map(standard_name, site.traits(move.struct)):
         return _writer(site, move, writes)
     return _method(site, value, "__repr__" if is_repr else "__str__") or _writer(site, move, writes)
 

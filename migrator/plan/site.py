@@ -8,12 +8,12 @@ from migrator.findings import Finding
 from migrator.index.infer import Index
 from migrator.index.modules import Module
 from migrator.index.scopes import standard_name
-from migrator.index.symbols import Symbol
+from migrator.index.symbols import Entity, Symbol
 from migrator.index.types import Type, spell_scalar
 from migrator.plan.draft import Draft
 from migrator.plan.moves import Move, want
 from migrator.syntax.edits import Edit, Piece, Span, replace, span
-from migrator.syntax.nodes import COMPOSITE, child, parts, text
+from migrator.syntax.nodes import COMPOSITE, child, parts, text, walk
 
 
 @dataclass
@@ -28,7 +28,9 @@ class Site:
     member: Symbol | None = None
     """The member of a struct that is being lifted."""
     handled: set[int] = field(default_factory=set)
-    """Nodes that a rule has accounted for."""
+    """Values that a rule has given a place, so that they need no audit."""
+    consumed: set[int] = field(default_factory=set)
+    """Nodes that are part of a larger rewrite, and get none of their own."""
 
     @property
     def index(self) -> Index:
@@ -57,6 +59,38 @@ class Site:
 
     def claim(self, *nodes: Node) -> None:
         self.handled.update(node.id for node in nodes)
+
+    def consume(self, *nodes: Node) -> None:
+        self.claim(*nodes)
+        self.consumed.update(node.id for node in nodes)
+
+    def traits(self, struct: Symbol) -> list[Entity]:
+        """All that a struct conforms to, through the project's own traits too."""
+        found: list[Entity] = [struct]
+        for holder in found:
+            listed = (
+                holder.node.child_by_field_name("traits" if holder.kind != "constant" else "right")
+                if isinstance(holder, Symbol)
+                else None
+            )
+            for name in walk(listed) if listed and isinstance(holder, Symbol) else ():
+                trait = (
+                    self.index.entity_of(holder.module, name)
+                    if name.type == "identifier" and isinstance(holder, Symbol)
+                    else None
+                )
+                if trait is not None and trait not in found:
+                    found.append(trait)
+        return found[1:]
+
+    def may_inherit(self, move: Move, *names: str) -> bool:
+        """Whether a trait from outside the standard library may supply one of these methods."""
+        return any(
+            trait.kind == "trait" and not self.index.members(trait).keys().isdisjoint(names)
+            if isinstance(trait, Symbol)
+            else not standard_name(trait)
+            for trait in self.traits(move.struct)
+        )
 
     def block(self, move: Move, node: Node, why: str) -> None:
         move.subject.blocks.append(

@@ -127,8 +127,14 @@ class Moving:
             for each in index.fields(struct)
             for move in site.moves_in(index.type_of_entity(each))
         ]
-        overloads.check_holder(site, struct, held)
-        self._holders[struct] = moves
+        inner = [
+            each
+            for member in index.fields(struct)
+            for each in index.type_of_entity(member).structs()
+        ]
+        nested = moves if any(each in self.reach.carriers for each in inner) else []
+        overloads.check_holder(site, struct, held, nested)
+        self._holders[struct] = nested
         for name, symbols in index.members(struct).items():
             if symbols[0].kind == "function":
                 overloads.check_definition(site, symbols[0])
@@ -211,11 +217,7 @@ class Moving:
 
         for rule, captures in matcher("rewrites").matches(piece, has_type):
             node = captures["site"]
-            if node.id in site.handled and rule.id in (
-                "struct-type",
-                "struct-member",
-                "raw-bits-write",
-            ):
+            if node.id in site.consumed:
                 continue
             if rule.id == "struct-type" and node.type == "identifier" and not is_reference(node):
                 continue

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from migrator.findings import Finding
@@ -148,6 +148,8 @@ def _struct(index: Index, struct: Symbol, notices: Notices) -> Subject | None:
     if form is None:
         _note_obstacle(struct, decoders[0], notices)
         return None
+    if form.cast(mojo) is None:  # Such a compiler cannot even build a constant of the type.
+        form = replace(form, carrier=form.storage)
     reachable = recognise.reachable(form, possible)
     conversions = [
         Conversion(each, form, mojo, reachable)

@@ -264,9 +264,7 @@ class Expressions(ABC):
         frame = Frame(function.module, depth=depth)
         inferred = _inferred(function, given)
         optional = [
-            replace(each, default=each.node)
-            for each in function.parameters
-            if not _infer_only(each)
+            replace(each, default=each.node) for each in function.parameters if not each.infer_only
         ]
         explicit = {formal.name: thing for formal, thing in bind(optional, parameters) or ()}
         if len(explicit) != len(parameters):
@@ -326,13 +324,6 @@ class Expressions(ABC):
         if result.dtype == "namespace":
             raise Unsupported("a struct of several fields")
         return Value(Call(result.dtype, (*entry, *self.body(frame, function))), result)
-
-
-def _infer_only(parameter: Formal) -> bool:
-    following = parameter.node.next_named_sibling
-    while following is not None and text(following) != "//":
-        following = following.next_named_sibling
-    return following is not None
 
 
 def _inferred(function: Symbol, given: Given) -> dict[str, Thing]:

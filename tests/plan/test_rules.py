@@ -153,3 +153,20 @@ comptime C = Scalar[E8M0](1.0)
         (4, "unused-suppression"),
         (12, "e8m0-literal"),
     ]
+
+
+def test_premise_of_native_moves(version, tmp_path):
+    main = """
+from std.memory import bitcast
+
+@no_inline
+def choose(x: BFloat16, keep: Bool) -> BFloat16:
+    return x if keep else bitcast[DType.bfloat16](UInt16(0))
+
+def main():
+    for code in range(65536):
+        if Int(bitcast[DType.uint16](choose(bitcast[DType.bfloat16](UInt16(code)), code >= 0))) != code:
+            print((code >> 7) & 255)
+"""
+    exponents = set(support.run(version, write(tmp_path, {"main.mojo": main}, version)).split())
+    assert exponents <= {"0", "255"}, "only subnormals and NaNs are on record as changing"

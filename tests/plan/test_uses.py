@@ -68,6 +68,8 @@ USES = [
     "var pair = Pair(a, other=b)\npair.raw.raw |= 1\nprint(pair.raw.raw, pair.unpack(), pair[1].raw)",
     "var small: Small = Small.pack(3)\nprint(small, Small(7).raw, twice(small), twice())",
     "clear(a)\nswap(a, b)",
+    "print(Mini.ONE.raw, Mini.ONE.unpack(), Mini.ONE < a, Mini.ONE)",
+    'var table: Dict[String, Mini] = {"k": a}\nfor entry in table.items():\n    print(entry.key, entry.value.raw, "k" in table)',
     "print(kind(a), kind(a.unpack()))",
     'print(String(a) + "!", String("is ", b), "{}".format(a))',
     "var items = [a, b]\nvar p = items.unsafe_ptr()\np[unsafe_offset=1].bump()\nprint(p.unsafe_bitcast[UInt8]()[unsafe_offset=1], items[0])",
@@ -145,6 +147,16 @@ BLOCKED = [
         "@fieldwise_init\nstruct Held(Copyable):\n    var m: Mini\ndef same[T: Copyable](x: T) -> T:\n    return x.copy()",
         "holder's type is unknown",
     ),
+    (
+        "_ = Held(2.5)",
+        "@fieldwise_init\nstruct Held:\n    var m: Mini\n    def __init__(out self, x: Float32):\n        pass",
+        "another constructor",
+    ),
+    (
+        'print("{!r}".format(Held(a)))',
+        "@fieldwise_init\nstruct Held(Writable):\n    var m: Mini\n    def write_to(self): ...",
+        "derived `repr`",
+    ),
     ("var c: Mini = a", "struct Scalar:\n    pass", "meaning of its own"),
     ("print(a.raw)  # migrate-dtypes: ignore[legacy-dtype]", "", "suppressed"),
     ("print(" + "(" * 300 + "a.raw" + ")" * 300 + ")", "", "nested more than"),
@@ -211,18 +223,25 @@ def same(n: Nibble) -> Nibble:
 def made(n: UInt8) -> Nibble:
     return n + 16
 
-def main():
+def fixed[n: Nibble]() -> UInt8:
+    return n.code
+
+def main() raises:
     var n: Nibble = UInt8(0xF3)
     print(n.code, same(UInt8(0x2A)).code, made(5).unpack(2), Power(biased=130).unpack())
     n.code = 0xFF
     var copy = Nibble(n.code)
     n.code -= 1
     print(n.code, copy.code, n.unpack())
+    var table: Dict[String, Nibble] = {"k": UInt8(0x11)}
+    var items: List[Nibble] = [copy]
+    items.append(UInt8(0x12))
+    print(table["k"].code, items[1].code, fixed[UInt8(0x13)]())
 """
     root = write(tmp_path, {"blocks.mojo": blocks, "main.mojo": main}, version)
     before = run(version, root)
     assert statuses(migrate(root)) == {"Power": "migrated", "Nibble": "migrated"}
-    assert run(version, root) == before == "3 10 6.0 8.0\n254 15 -4.0\n"
+    assert run(version, root) == before == "3 10 6.0 8.0\n254 15 -4.0\n1 2 3\n"
 
 
 def test_imports_of_every_kind_and_two_structs_of_one_name(version, tmp_path):
@@ -267,3 +286,30 @@ def test_a_blocked_struct_does_not_hold_up_the_others(tmp_path):
         "Mini": "blocked",
     }
     assert (root / "quant/mini.mojo").read_text() == support.source("demo/quant/mini.mojo")
+
+
+@pytest.mark.parametrize(
+    ("method", "use"), [("__ge__", "a >= b"), ("__sub__", "a - b"), ("half", "a.half()")]
+)
+def test_a_method_that_a_trait_of_the_project_supplies_blocks(method, use, tmp_path):
+    files = program(f"_ = {use}")
+    files["lib/mini.mojo"] = (
+        MINI.replace("Boolable", "Extra, Boolable")
+        + f"\ntrait Extra:\n    def {method}(self): ...\n"
+    )
+    assert statuses(migrator.plan_migration(write(tmp_path, files))) == {"Mini": "blocked"}
+
+
+def test_lifted_code_keeps_its_own_meaning_of_a_name_and_loose_folders_do_not_collide(tmp_path):
+    method = "\n    def near(self) -> Float32:\n        return round(self.unpack())\n"
+    mini, brain = (support.source(f"demo/quant/{name}.mojo") + method for name in ("mini", "brain"))
+    main = "\ndef main():\n    print(Mini.pack(1.5).near(), Brain.pack(1.5).near(), Power(128).unpack())\n"
+    files = {
+        "src/mini.mojo": mini + "\ndef round(x: Float32) -> Float32:\n    return 7\n",
+        "src/brain.mojo": brain,
+        "main.mojo": "from mini import Mini\nfrom brain import Brain\n"
+        + support.source("demo/quant/blocks.mojo").partition("\n")[2]
+        + main,
+    }
+    assert set(statuses(migrate(write(tmp_path, files))).values()) == {"migrated"}
+    assert run("1.2", tmp_path) == "7.0 2.0 2.0\n"

@@ -38,7 +38,7 @@ def test_the_version_is_found(name, text, expected, tmp_path):
 
 def test_calendar_versions_are_older_than_the_zero_series():
     ordered = ["24.6", "25.5", "0.25.7", "0.26.1.0.dev1", "1.0.0b1", "1.2"]
-    assert sorted(ordered[::-1], key=release) == ordered
+    assert sorted(set(ordered), key=release) == ordered
 
 
 @pytest.mark.parametrize(
