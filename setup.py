@@ -8,7 +8,12 @@ setup(
     ext_modules=[
         Extension(
             "migrator.syntax._binding",
-            sources=[f"{GRAMMAR}/binding.c", f"{GRAMMAR}/src/parser.c", f"{GRAMMAR}/src/scanner.c"],
+            sources=[
+                f"{GRAMMAR}/binding.c",
+                f"{GRAMMAR}/skim.c",
+                f"{GRAMMAR}/src/parser.c",
+                f"{GRAMMAR}/src/scanner.c",
+            ],
             include_dirs=[f"{GRAMMAR}/src"],
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             extra_compile_args=["-std=c11", "-O2", "-g0", "-fvisibility=hidden"],

@@ -15,10 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from migrator.syntax import _binding
-
 TOOLS = Path(sys.executable).parent
-GRAMMAR = Path(_binding.__file__).parent / "grammar/src"
+GRAMMAR = Path(__file__).resolve().parent.parent / "migrator/syntax/grammar/src"
 
 
 def measure(command, cwd):

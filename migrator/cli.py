@@ -3,7 +3,6 @@
 import argparse
 import gc
 import os
-import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -113,5 +112,5 @@ def run() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # Nearly everything lives until the end, so collecting only costs time.
     status = main()
-    gc.freeze()
-    sys.exit(status)
+    # The output is flushed and nothing is left open, so skip freeing every object one by one.
+    os._exit(status)

@@ -9,6 +9,7 @@ from migrator.index import types as t
 from migrator.index.infer import Index
 from migrator.index.library import method_parts
 from migrator.index.modules import Module
+from migrator.index.scopes import is_reference
 from migrator.index.symbols import Symbol, bind
 from migrator.index.types import Type
 from migrator.syntax.nodes import arguments, child, field_text, parts, text
@@ -22,10 +23,40 @@ SOURCES = frozenset(
 )
 """The kinds of node that can give a value a destination."""
 
+_VALUES = frozenset(
+    "identifier attribute call subscript binary_operator unary_operator comparison transfer "
+    "parenthesized_expression conditional_expression tuple list expression_list comprehension "
+    "named_expression comptime_expression await".split()
+)
+_LABELS = {
+    "attribute": "attribute",
+    "keyword_argument": "name",
+    "formal": "name",
+    "formal_type": "name",
+}
+"""The fields whose identifiers are not looked up."""
 _TAKES_ELEMENT = frozenset(
     "append appendleft insert or_else init_pointee_copy init_pointee_move unsafe_write "
     "unsafe_set".split()
 )
+
+
+def typed_values(index: Index, module: Module, nodes: list[Node]) -> list[tuple[Node, Type]]:
+    """The expressions among some nodes, literals aside, with their types."""
+    labels = {
+        name.id
+        for node in nodes
+        if (field := _LABELS.get(node.type)) and (name := node.child_by_field_name(field))
+    }
+    if nodes[0].type.startswith("import_") or (
+        nodes[0].type == "identifier" and not is_reference(nodes[0])
+    ):
+        return []
+    return [
+        (node, index.type_of(module, node))
+        for node in nodes
+        if node.type in _VALUES and node.id not in labels
+    ]
 
 
 def flows(index: Index, module: Module, node: Node) -> Iterator[Flow]:

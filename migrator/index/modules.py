@@ -1,15 +1,19 @@
 """Parsed files, and the files that a module path can mean."""
 
 import posixpath
+import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
-from tree_sitter import Node
+from tree_sitter import Node, Tree
 
 from migrator.findings import position
-from migrator.project.tree import MAX_FILE_BYTES, SUFFIXES
-from migrator.syntax.nodes import code_only, first_error, parse, words
+from migrator.project.tree import MAX_FILE_BYTES
+from migrator.syntax.nodes import code_only, first_error, parse_tree, vocabulary
 
 STANDARD_LIBRARY = frozenset(
     "std algorithm base64 benchmark bit buffer builtin collections compile complex gpu "
@@ -22,10 +26,22 @@ STANDARD_LIBRARY = frozenset(
 class Module:
     path: str
     source: bytes
+    earlier: "Module | None" = None
+    """A parsed version of the same file, from which this one differs little."""
+
+    @cached_property
+    def tree(self) -> Tree:
+        earlier = (self.earlier.source, self.earlier.tree) if self.earlier else None
+        self.earlier = None
+        return (
+            parse_tree(self.source, earlier)
+            if len(self.source) <= MAX_FILE_BYTES
+            else parse_tree(b"")
+        )
 
     @cached_property
     def root(self) -> Node:
-        return parse(self.source if len(self.source) <= MAX_FILE_BYTES else b"")
+        return self.tree.root_node
 
     @cached_property
     def problem(self) -> tuple[int, str] | None:
@@ -38,16 +54,35 @@ class Module:
             else None
         )
 
+    @property
+    def code(self) -> bytes:
+        """The source without comments and strings."""
+        return code_only(self.source)
+
+    @cached_property
+    def vocabulary(self) -> bytes:
+        return vocabulary(self.code)
+
     @cached_property
     def words(self) -> set[bytes]:
         """Every word outside comments and strings."""
-        return words(code_only(self.source))
+        return set(self.vocabulary.split())
 
-    @property
+    @cached_property
+    def imports(self) -> list[tuple[Node, bytes]]:
+        """Each import statement, in any scope, with its text."""
+        found = []
+        for match in re.finditer(rb"import\b", self.source):
+            keyword = self.root.descendant_for_byte_range(*match.span())
+            if keyword is not None and keyword.type == "import" and (statement := keyword.parent):
+                found.append((statement, self.source[statement.start_byte : statement.end_byte]))
+        return found
+
+    @cached_property
     def folder(self) -> str:
         return posixpath.dirname(self.path)
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return posixpath.splitext(posixpath.basename(self.path))[0]
 
@@ -73,6 +108,7 @@ class Modules:
 
     def __init__(self, sources: Mapping[str, bytes], links: Mapping[str, str], name: str) -> None:
         self.all = {path: Module(path, source) for path, source in sources.items()}
+        self._tiers: dict[tuple[str, str], list[list[str]]] = {}
         self.links = links
         self.name = name
         """The root folder's name, by which it is imported if it is itself a package."""
@@ -81,7 +117,11 @@ class Modules:
         """The same set with some files replaced, added or removed. The rest are not parsed again."""
         result = Modules({}, self.links, self.name)
         result.all = {path: module for path, module in self.all.items() if path not in files}
-        result.all |= {path: Module(path, new) for path, new in files.items() if new is not None}
+        for path, new in files.items():
+            old = self.all.get(path)
+            if new is not None:
+                is_parsed = old is not None and "root" in vars(old) and not old.problem
+                result.all[path] = Module(path, new, old if is_parsed else None)
         return result
 
     @cached_property
@@ -93,11 +133,11 @@ class Modules:
         return found
 
     @cached_property
-    def _plain_folders(self) -> list[str]:
-        return sorted(folder for folder in self._folders if not self.is_package(folder))
+    def _packages(self) -> set[str]:
+        return {module.folder for module in self.all.values() if module.stem == "__init__"}
 
     def is_package(self, folder: str) -> bool:
-        return any(posixpath.join(folder, f"__init__{suffix}") in self.all for suffix in SUFFIXES)
+        return folder in self._packages
 
     def _real(self, path: str) -> str:
         for link, real in self.links.items():
@@ -105,21 +145,44 @@ class Modules:
                 return real + path[len(link) :]
         return path
 
+    @cached_property
+    def _located(self) -> dict[str, Module]:
+        """Every module by its location. A package comes before a file of its name."""
+        files = {posixpath.splitext(path)[0]: module for path, module in self.all.items()}
+        files |= {
+            posixpath.splitext(link)[0]: self.all[real]
+            for link, real in self.links.items()
+            if real in self.all
+        }
+        return files | {each.folder: each for each in self.all.values() if each.stem == "__init__"}
+
     def at(self, location: str) -> Module | None:
-        for stem in (posixpath.join(location, "__init__"), location):
-            for suffix in SUFFIXES:
-                if module := self.all.get(self._real(stem + suffix)):
-                    return module
-        return None
+        return self._located.get(location) or self._located.get(self._real(location))
 
     def exists(self, location: str) -> bool:
         return self._real(location) in self._folders or self.at(location) is not None
 
-    def locate(self, importer: Module, dotted: str) -> Iterator[list[str]]:
+    @cached_property
+    def _roots_holding(self) -> dict[str, list[str]]:
+        """For each name, the folders that hold something of that name and are not packages."""
+        found = defaultdict(list)
+        for location in sorted({*self._folders, *self._located, *self.links} - {""}):
+            folder, _, name = location.rpartition("/")
+            if not self.is_package(folder):
+                found[name].append(folder)
+        return found
+
+    def locate(self, importer: Module, dotted: str) -> list[list[str]]:
         """The locations that an import may mean, in tiers from the likeliest down.
 
         The compiler's search path is not written anywhere, so every plausible root is tried.
         """
+        key = (importer.folder, dotted)
+        if key not in self._tiers:
+            self._tiers[key] = list(self._locate(importer, dotted))
+        return self._tiers[key]
+
+    def _locate(self, importer: Module, dotted: str) -> Iterator[list[str]]:
         relative = dotted.lstrip(".").replace(".", "/")
         if dotted.startswith("."):
             base = importer.folder
@@ -133,7 +196,7 @@ class Modules:
         top, _, below = relative.partition("/")
         tiers = [[root] for root in above if not self.is_package(root)]
         if top not in STANDARD_LIBRARY or below:
-            tiers.append([root for root in self._plain_folders if root not in above])
+            tiers.append([root for root in self._roots_holding.get(top, ()) if root not in above])
             tiers += [[root] for root in above if self.is_package(root)]
         if top == "std":
             return
@@ -147,12 +210,19 @@ class Modules:
         """The modules that may import a module of this name."""
         return self.mentioning({stem.encode(errors="surrogateescape")})
 
-    def mentioning(self, names: set[bytes]) -> list[Module]:
+    @cached_property
+    def _vocabularies(self) -> tuple[bytes, list[int], list[Module]]:
+        modules = list(self.all.values())
+        each = [module.vocabulary for module in modules]
+        return b"".join(each), list(accumulate(map(len, each))), modules
+
+    def mentioning(self, names: Iterable[bytes]) -> list[Module]:
         """The modules whose code holds any of these words."""
-        needles = [name for name in names if not any(other in name for other in names - {name})]
-        return [
-            module
-            for module in self.all.values()
-            if any(needle in module.source for needle in needles)
-            and not names.isdisjoint(module.words)
-        ]
+        joined, ends, modules = self._vocabularies
+        found = set()
+        for name in names:
+            at = joined.find(needle := b" %s " % name)
+            while at >= 0:
+                found.add(number := bisect_right(ends, at))
+                at = joined.find(needle, ends[number])
+        return [modules[number] for number in sorted(found)]

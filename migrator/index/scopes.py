@@ -7,9 +7,20 @@ from tree_sitter import Node
 
 from migrator.index.modules import STANDARD_LIBRARY, Module, Modules
 from migrator.index.symbols import Entity, External, Kind, Namespace, Symbol
-from migrator.syntax.nodes import child, enclosing, field_text, parent, parts, text, walk, within
+from migrator.syntax.nodes import (
+    child,
+    enclosing,
+    field_text,
+    parent,
+    parts,
+    text,
+    walk,
+    within,
+    words,
+)
 
 Table = dict[str, list[Symbol]]
+Chain = tuple[tuple[Node, Table, bool], ...]
 
 _DEFINITIONS: dict[str, Kind] = {
     "struct_definition": "struct",
@@ -20,6 +31,9 @@ _TYPES = ("struct_definition", "trait_definition", "extension_definition")
 _SCOPES = frozenset(
     {"block", "function_definition", "for_statement", "comprehension", "with_statement"}
     | {"except_clause", "constant_declaration", "function_type", *_TYPES}
+)
+_FLAT = frozenset(
+    "expression_statement variable_declaration assignment augmented_assignment return_statement".split()
 )
 _PATTERNS = ("tuple_pattern", "pattern_list", "expression_list", "tuple", "binding")
 
@@ -51,6 +65,9 @@ class Scopes:
         self._imports: dict[Symbol, Entity] = {}
         self._stars: dict[tuple[Module, int], list[Node]] = {}
         self._searching: set[tuple[Module, str]] = set()
+        self._globals: dict[tuple[Module, str], Entity] = {}
+        self._chains: dict[int, Chain] = {}
+        self._recent: tuple[Module | None, int, int, Chain] = (None, 0, 0, ())
 
     def top(self, module: Module) -> Table:
         return self._table(module, module.root)
@@ -93,25 +110,55 @@ class Scopes:
     def binding(self, module: Module, name: str, at: Node) -> Entity:
         """Like lookup, but an import is returned as itself."""
         assigned = None
-        scope = at.parent
-        while scope is not None:
-            above = scope.parent
-            is_members = scope.type == "block" and above is not None and above.type in _TYPES
-            if scope.type in _SCOPES and not is_members:
-                visible = [s for s in self._table(module, scope).get(name, ()) if _visible(s, at)]
-                if visible and visible[-1].node.type in ("assignment", "named_expression"):
-                    # A bare assignment declares the name only if no enclosing function has it.
-                    assigned = visible[0]
-                elif visible:
-                    return visible[-1]
-                elif starred := self._starred(module, scope, name):
-                    return starred
-            scope = above
+        for scope, table, has_stars in self._around(module, at):
+            visible = (
+                [each for each in table[name] if _visible(each, at)] if name in table else None
+            )
+            if visible and visible[-1].node.type in ("assignment", "named_expression"):
+                # A bare assignment declares the name only if no enclosing function has it.
+                assigned = visible[0]
+            elif visible:
+                return visible[-1]
+            elif has_stars and (starred := self._starred(module, scope, name)):
+                return starred
         if assigned:
             return assigned
-        if symbols := self.top(module).get(name):
-            return symbols[0]
-        return self._starred(module, module.root, name) or External(name)
+        if (module, name) not in self._globals:
+            symbols = self.top(module).get(name)
+            self._globals[module, name] = (
+                symbols[0]
+                if symbols
+                else self._starred(module, module.root, name) or External(name)
+            )
+        return self._globals[module, name]
+
+    def _around(self, module: Module, at: Node) -> Chain:
+        """The scopes that hold a node, from the inside out, less the module's and any struct's."""
+        recent, start, end, chain = self._recent
+        if recent is module and start <= at.start_byte and at.end_byte <= end:
+            return chain
+        inner, scope = at, at.parent
+        while scope is not None and scope.type not in _SCOPES:
+            inner, scope = scope, scope.parent
+        if scope is None:
+            return ()
+        chain = self._chain(module, scope)
+        # Finding a parent is slow, and names are mostly looked up a statement at a time.
+        if inner.type in _FLAT and b"for" not in words(inner.text or b""):
+            self._recent = (module, inner.start_byte, inner.end_byte, chain)
+        return chain
+
+    def _chain(self, module: Module, scope: Node) -> Chain:
+        if scope.id not in self._chains:
+            above = scope.parent
+            is_members = scope.type == "block" and above is not None and above.type in _TYPES
+            while above is not None and above.type not in _SCOPES:
+                above = above.parent
+            table = {} if is_members else self._table(module, scope)
+            has_stars = (module, scope.id) in self._stars
+            own = ((scope, table, has_stars),) if table or has_stars else ()
+            self._chains[scope.id] = own + (self._chain(module, above) if above else ())
+        return self._chains[scope.id]
 
     def follow(self, symbol: Symbol) -> Entity:
         """The declaration at the end of a chain of imports."""
@@ -127,7 +174,7 @@ class Scopes:
         if statement.type == "import_from_statement":
             source = field_text(statement, "module")
             return self.imported(symbol.module, source, name) or External(name, source)
-        location = next(self.modules.locate(symbol.module, name), [None])[0]
+        location = next((tier[0] for tier in self.modules.locate(symbol.module, name)), None)
         if symbol.node.child_by_field_name("alias") is None:  # `import a.b` binds `a`.
             for _ in range(name.count(".")):
                 location = location and posixpath.dirname(location)

@@ -152,6 +152,8 @@ def pieces(
             if returns or not live.isdisjoint(words(child(node, "signature").text or b"")):
                 live.add(child(node, "name").text or b"")
         if node.type in ("block", "signature", "parameters") or node.child_by_field_name("body"):
+            if matters and not returns and live.isdisjoint(words(node.text or b"")):
+                return
             for each in node.named_children:
                 yield from visit(each, returns)
             return

@@ -1,6 +1,5 @@
 """Say what became of each target, as a record and as findings."""
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
@@ -12,14 +11,20 @@ from migrator.plan.moves import Move
 from migrator.plan.notices import Notices
 from migrator.plan.subjects import Subject
 from migrator.semantics.results import Verdict
-from migrator.syntax.nodes import line
+from migrator.syntax.nodes import line, words
 
 if TYPE_CHECKING:
     from migrator.semantics import conversion
 
 SUPPRESSED = "suppressed by a comment"
 _BLOCKS_SHOWN = 10
-_GPU = re.compile(rb"\b(?:thread_idx|block_idx|global_idx|enqueue_function\w*)\b")
+_GPU = {
+    b"thread_idx",
+    b"block_idx",
+    b"global_idx",
+    b"enqueue_function",
+    b"enqueue_function_checked",
+}
 
 
 def account(
@@ -165,15 +170,18 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
                 function.identifier,
                 f"{function.qualified} becomes the native cast; {hazard}",
             )
-    if any(
-        _GPU.search(module.source)
-        for module in index.modules.all.values()
-        if b"_idx" in module.source and b"gpu" in module.source
-    ):
+    if any(_GPU & each.words for each in index.modules.mentioning([b"gpu"])):
         from migrator.plan.calls import CallGraph
 
         callers = CallGraph(index).reaching(list(subject.rewrites), [])
-        kernel = next((each for each in callers if _GPU.search(each.node.text or b"")), None)
+        kernel = next(
+            (
+                each
+                for each in callers
+                if b"gpu" in each.module.words and _GPU & words(each.node.text or b"")
+            ),
+            None,
+        )
         if kernel is not None:
             where = f"{project.shown(kernel.module.path)}:{line(kernel.identifier)}"
             notices.add(

@@ -1,10 +1,9 @@
 """Find, without parsing, the files whose fields and signatures could belong to a conversion."""
 
 import re
-from collections.abc import Iterator
 
 from migrator.index.modules import Module, Modules
-from migrator.syntax.nodes import code_only, words
+from migrator.syntax.nodes import words
 
 _FLOATS = {b"Float32", b"Float64", b"float32", b"float64"}
 _SMALL = {b"UInt8", b"UInt16", b"Int8", b"Int16", b"Byte", b"uint8", b"uint16", b"int8", b"int16"}
@@ -16,25 +15,20 @@ _WIDE = {
 _NATIVE = re.compile(rb"(?i)b?float(?:16|[48]_\w+)")
 
 _TYPE = rb"[\w.]+(?:\[[^\]]*\])?"
-_ALIAS = re.compile(
-    rb"\s+(\w+)\s*(?::\s*\w+\s*)?=\s*((?:DType\.|Self\.|Scalar\[|SIMD\[)?[\w.]+)[^\n(]*(?:\n|$)"
+_ALIAS = rb" (\w+) *(?:: *\w+ *)?= *(?:Scalar\[|SIMD\[)?(?:\w+\.)?([A-Za-z_]\w*+)(?:[\],][^\n(]*)? *\r?(?:\n|$)"
+_SIGNATURE = (
+    rb" +[\w`]+\s*(?:\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])?\s*\((?!\s*(?:\w+\s+)?self\b)"
+    rb"((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))++)\)[^:>]*+(?:>\s*(" + _TYPE + rb"))?"
 )
-_SIGNATURE = re.compile(
-    rb"\s+[\w`]+\s*(\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])?\s*\(((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+)\)"
-    rb"[^:>]*+(?:>\s*(" + _TYPE + rb"))?"
+# A pattern that starts with a literal is searched for many times faster than an alternation.
+_ALIASES = [re.compile(keyword + _ALIAS) for keyword in (b"comptime", b"alias")]
+_SIGNATURES = [re.compile(keyword + _SIGNATURE) for keyword in (b"fn", b"def")]
+_STRUCT = re.compile(
+    rb"struct [\w`]+(?:[^:\[]++|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])*+:\s*?(\n[ \t]+)\S"
 )
 _FORMAL = re.compile(rb"(\w+\s+)?(\w+)\s*:\s*(" + _TYPE + rb")\s*(=)?")
-_FIELD = re.compile(rb"\n([ \t]+)var\s+\w+\s*:\s*(" + _TYPE + rb")")
-_COMMENT = re.compile(rb"#[^\n]*")
+_RESULT = re.compile(rb"(?:->|out (?!self)\w+:)\s*(" + _TYPE + rb")")
 _TOP_LEVEL = re.compile(rb"\n[a-z@]")
-
-
-def _after(source: bytes, keyword: bytes) -> Iterator[int]:
-    at = source.find(keyword)
-    while at >= 0:
-        if at == 0 or source[at - 1] in b" \t\n\xbf":
-            yield at + len(keyword) - 1
-        at = source.find(keyword, at + 1)
 
 
 class _Kinds:
@@ -44,11 +38,10 @@ class _Kinds:
         self.floats, self.codes = set(_FLOATS), _SMALL | _WIDE
         self._seen: dict[bytes, tuple[bool, bool]] = {}
         aliases = {
-            (match[1], match[2].rpartition(b".")[2].rpartition(b"[")[2])
-            for module in modules.all.values()
-            for keyword in (b"comptime ", b"alias ")
-            for at in _after(module.source, keyword)
-            if (match := _ALIAS.match(module.source, at))
+            pair
+            for each in modules.all.values()
+            for pattern in _ALIASES
+            for pair in pattern.findall(each.code)
         }
         self.codes |= {value for _, value in aliases if _NATIVE.fullmatch(value)}
         for known in (self.floats, self.codes):
@@ -69,52 +62,41 @@ class _Kinds:
 def candidate_modules(modules: Modules) -> list[Module]:
     kinds = _Kinds(modules)
     return [
-        module
-        for module in modules.all.values()
-        if _has_struct(module.source, kinds) or _has_function(module.source, kinds)
+        each
+        for each in modules.all.values()
+        if _has_struct(code := each.code, kinds) or _has_function(code, kinds)
     ]
 
 
-def _has_struct(source: bytes, kinds: _Kinds) -> bool:
-    """Whether a struct has one field, which may hold a code, and mentions a float."""
-    for at in _after(source, b"struct "):
-        end = _TOP_LEVEL.search(source, at)
-        body = source[at : end.start() if end else len(source)]
-        if body.count(b'"""') % 2:  # A docstring has a line at the margin.
-            body = source[at:]
-        fields = _FIELD.findall(body)
-        if not any(kinds.of(spelled)[1] for _, spelled in fields):
-            continue
-        body = code_only(body)
-        end = _TOP_LEVEL.search(body)
-        fields = _FIELD.findall(body, 0, end.start() if end else len(body))
-        margin = min((len(indent) for indent, _ in fields), default=0)
-        own = [spelled for indent, spelled in fields if len(indent) == margin]
-        if len(own) == 1 and kinds.of(own[0])[1] and not kinds.floats.isdisjoint(words(body)):
-            return True
+def _has_struct(code: bytes, kinds: _Kinds) -> bool:
+    """Whether a struct has one field, which may hold a code, and gives a float."""
+    for header in _STRUCT.finditer(code):
+        field = header[1] + b"var "
+        first = code.find(field, header.start(1))
+        second = code.find(field, first + 1)
+        typed = _FORMAL.match(code, first + len(field)) if first >= 0 else None
+        if typed and kinds.of(typed[3])[1]:
+            end = _TOP_LEVEL.search(code, header.end(), second if second >= 0 else len(code))
+            body = (
+                code[header.end() : end.start() if end else len(code)] if end or second < 0 else b""
+            )
+            if typed.end() <= header.end() + len(body) + 2 and any(
+                kinds.of(each)[0] for each in _RESULT.findall(body)
+            ):
+                return True
     return False
 
 
-def _has_function(source: bytes, kinds: _Kinds) -> bool:
+def _has_function(code: bytes, kinds: _Kinds) -> bool:
     """Whether a function takes a float to a code or back, with at most a scale left open."""
-    for keyword in (b"fn ", b"def "):
-        for at in _after(source, keyword):
-            match = _SIGNATURE.match(source, at)
-            if match is None or (match[3] is None and b"out " not in match[2]):
-                continue
-            if match[3] is not None and not any(kinds.of(match[3])):
-                continue
-            listed = _COMMENT.sub(b"", match[2])
-            if re.match(rb"\s*(?:\w+\s+)?self\s*(?:,|$)", listed):
-                continue
-            formals = _FORMAL.findall(listed)
-            result = match[3] or next(
-                (each[2] for each in formals if each[0].strip() == b"out"), None
-            )
-            inputs = [each for each in formals if each[0].strip() != b"out"]
-            open_ = [each for each in inputs[1:] if not each[3]]
-            if not inputs or (open_ and (len(inputs) > 2 or not kinds.of(open_[0][2])[0])):
-                continue
+    for listed, result in (found for pattern in _SIGNATURES for found in pattern.findall(code)):
+        if not (any(kinds.of(result)) if result else b"out " in listed):
+            continue
+        formals = _FORMAL.findall(listed)
+        result = result or next((each[2] for each in formals if each[0].strip() == b"out"), None)
+        inputs = [each for each in formals if each[0].strip() != b"out"]
+        open_ = [each for each in inputs[1:] if not each[3]]
+        if inputs and not (open_ and (len(inputs) > 2 or not kinds.of(open_[0][2])[0])):
             takes, gives = kinds.of(inputs[0][2]), kinds.of(result)
             if (takes[0] and gives[1]) or (takes[1] and gives[0]):
                 return True

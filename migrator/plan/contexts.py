@@ -5,7 +5,7 @@ from tree_sitter import Node
 from migrator.index import types as t
 from migrator.index.flows import PASSES_THROUGH, destinations
 from migrator.index.library import conversion_cost, method_parts
-from migrator.index.scopes import is_reference, standard_name
+from migrator.index.scopes import standard_name
 from migrator.index.symbols import Symbol
 from migrator.index.types import Type
 from migrator.plan.members import construct
@@ -13,29 +13,8 @@ from migrator.plan.moves import Move
 from migrator.plan.overloads import check_call
 from migrator.plan.site import Site
 from migrator.syntax.edits import replace
-from migrator.syntax.nodes import arguments, child, field_text, parent, parts, text, walk
+from migrator.syntax.nodes import arguments, child, field_text, parent, parts, text
 
-_VALUES = frozenset(
-    {
-        "identifier",
-        "attribute",
-        "call",
-        "subscript",
-        "binary_operator",
-        "unary_operator",
-        "comparison",
-        "transfer",
-    }
-    | {
-        "parenthesized_expression",
-        "conditional_expression",
-        "tuple",
-        "list",
-        "expression_list",
-        "comprehension",
-    }
-    | {"named_expression", "comptime_expression", "await"}
-)
 _DECLARATIONS = ("variable_declaration", "constant_declaration", "assignment", "named_expression")
 _PLAIN = (
     "expression_statement",
@@ -77,18 +56,16 @@ _CONTAINER_METHODS = (
 )
 
 
-def audit(site: Site, piece: Node, reaching: dict[str, list[Move]]) -> None:
+def audit(
+    site: Site, nodes: list[Node], values: list[tuple[Node, Type]], reaching: dict[str, list[Move]]
+) -> None:
     """`reaching` has the names of other structs' members whose types involve a moving struct."""
-    nodes = walk(piece)
     wanted = destinations(site.index, site.module, nodes)
     for value, of in wanted.values():
         if of.args or of.entity:
             _arrival(site, value, of)
-    for node in nodes:
+    for node, found in values:
         kind = node.type
-        if kind not in _VALUES or (kind == "identifier" and not is_reference(node)):
-            continue
-        found = site.type_of(node)
         if kind == "call":
             check_call(site, node)
         if kind == "attribute":

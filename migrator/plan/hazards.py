@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from migrator.index import types as t
-from migrator.index.flows import Flow, destinations
+from migrator.index.flows import Flow, destinations, typed_values
 from migrator.index.infer import Index
 from migrator.index.library import method_parts
 from migrator.index.modules import Module
@@ -17,7 +17,7 @@ from migrator.index.symbols import Symbol
 from migrator.index.types import Type
 from migrator.plan.draft import Draft
 from migrator.plan.notices import Notices
-from migrator.plan.rulebook import Captures, Rule, matcher
+from migrator.plan.rulebook import Captures, Rule, around, matcher
 from migrator.semantics.formats import FORMATS, Format
 from migrator.syntax.edits import replace
 from migrator.syntax.nodes import (
@@ -33,6 +33,7 @@ from migrator.syntax.nodes import (
 )
 
 _NARROW = [form for form in FORMATS.values() if form.bits <= 8]
+_NARROW_DTYPES = frozenset(form.dtype for form in _NARROW)
 _ARITHMETIC = frozenset(
     "+ - * / == != < <= > >= += -= *= /= eq ne lt le gt ge min max reduce_add reduce_mul "
     "assert_equal assert_not_equal".split()
@@ -112,21 +113,17 @@ class Inspection:
 def check(index: Index, notices: Notices, *, exhaustive: bool) -> Fixes:
     fixes = Fixes()
     spellings = {name.encode() for form in _NARROW for name in (form.dtype, form.builtin)}
-    mentioned = any(
-        b"loat8_" in each.source or b"loat4_" in each.source for each in index.modules.all.values()
-    )
-    reach = spread(index, [], spellings if mentioned else set())
+    reach = spread(index, [], spellings)
     for module in index.modules.all.values():
         if exhaustive and not module.problem:
             reach.units[module] = dict.fromkeys(module.root.named_children, frozenset())
-        for match in _ALIAS.finditer(module.source):
+        for match in _ALIAS.finditer(module.source) if b" alias " in module.vocabulary else ():
             keyword = module.root.descendant_for_byte_range(match.start(), match.start() + 5)
             if keyword is not None and keyword.type == "alias" and not module.problem:
                 _inspect(Inspection(index, notices, module, fixes), parent(keyword), aliases=True)
 
     def matters(found: Type) -> bool:
-        is_narrow = found.dtype in FORMATS and FORMATS[found.dtype].bits <= 8
-        return is_narrow or found.entity in reach.carriers or any(map(matters, found.args))
+        return _is_narrow(found) or found.entity in reach.carriers or any(map(matters, found.args))
 
     for module, units in reach.units.items():
         for unit in units if not notices.project.off_limits(module.path) else ():
@@ -146,9 +143,27 @@ def check(index: Index, notices: Notices, *, exhaustive: bool) -> Fixes:
     return fixes
 
 
+def _is_narrow(found: Type) -> bool:
+    return found.dtype in _NARROW_DTYPES or any(map(_is_narrow, found.args))
+
+
 def _inspect(at: Inspection, piece: Node, *, aliases: bool) -> None:
-    at.arrivals = destinations(at.index, at.module, walk(piece))
-    for rule, captures in matcher("hazards").matches(piece, at.has_type):
+    nodes = walk(piece)
+    at.arrivals = destinations(at.index, at.module, nodes)
+    seeds = [
+        node
+        for node, found in [*typed_values(at.index, at.module, nodes), *at.arrivals.values()]
+        if aliases or _is_narrow(found)
+    ]
+    # A constructor's literal argument has no destination of its own.
+    seeds += [
+        value
+        for node in seeds
+        if at.type_of(node).name == "Scalar" and node.type == "call"
+        for _, value in arguments(node)
+    ]
+    sites = {*piece.children, *nodes} if aliases else around(nodes, seeds)
+    for rule, captures in matcher("hazards").matches(piece, sites, at.has_type) if sites else ():
         if (rule.function == "alias_keyword") != aliases:
             continue
         if rule.function in _FUNCTIONS:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from tree_sitter import Node
 
 from migrator.index.infer import Index
-from migrator.index.modules import STANDARD_LIBRARY, Module
+from migrator.index.modules import STANDARD_LIBRARY, Module, Modules
 from migrator.index.scopes import is_reference
 from migrator.index.symbols import Symbol
 from migrator.plan import spelling
@@ -35,8 +35,8 @@ from migrator.syntax.nodes import (
 )
 
 
-def settle(draft: Draft) -> dict[str, bytes | None]:
-    """The final text of every file that changes; None for one that goes."""
+def settle(draft: Draft) -> tuple[dict[str, bytes | None], Modules]:
+    """The final text of every file that changes, with None for one that goes; and the new tree."""
     files = draft.rendered()
     index = Index(draft.index.modules.changed(files))
     touched = [index.modules.all[path] for path, source in files.items() if source is not None]
@@ -57,7 +57,7 @@ def settle(draft: Draft) -> dict[str, bytes | None]:
         if module not in emptied:
             edits = _edits(draft, index, module, doomed[module], anchors.get(module, []))
             files[module.path] = _ended_as_before(draft, module, render(module.source, edits))
-    return files
+    return files, index.modules.changed(files)
 
 
 def _ended_as_before(draft: Draft, module: Module, source: bytes) -> bytes:
@@ -71,7 +71,7 @@ def _prune(draft: Draft, index: Index, module: Module, doomed: dict[Module, list
     old = draft.index.modules.all.get(module.path)
     if old is None or module.stem == "__init__":
         return False
-    before, now = (Counter(word_list(code_only(each.source))) for each in (old, module))
+    before, now = (Counter(word_list(each.code)) for each in (old, module))
     bound: dict[bytes, list[Node]] = defaultdict(list)
     for statement in import_statements(module):
         for name in imported_names(statement):
@@ -150,7 +150,7 @@ def _used_outside(
         if other.problem:
             used |= own & other.words
             continue
-        for statement in import_statements(other):
+        for statement in import_statements(other, module.stem):
             source = field_text(statement, "module")
             names = [
                 each for each in imported_names(statement) if each not in doomed.get(other, ())
@@ -185,10 +185,9 @@ def _used_outside(
 
 def _reaches(index: Index, importer: Module, dotted: str, here: str) -> bool:
     modules = index.modules
+    goal = modules.at(here)
     return any(
-        modules.at(each) is modules.at(here)
-        for tier in modules.locate(importer, dotted)
-        for each in tier
+        modules.at(each) is goal for tier in modules.locate(importer, dotted)[:1] for each in tier
     )
 
 

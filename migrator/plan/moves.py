@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass, field
+from itertools import chain, count
 
 from tree_sitter import Node
 
@@ -86,12 +87,8 @@ def _role(member: Symbol | str) -> str:
 
 
 def fresh(stem: str, suffix: str, taken: set[bytes]) -> str:
-    names = (stem, f"{stem}_{suffix}", *(f"{stem}_{number}" for number in range(2, len(taken) + 3)))
-    name = (
-        next(each for each in names if each.encode() not in taken)
-        if stem.encode() in taken
-        else stem
-    )
+    names = chain((stem, f"{stem}_{suffix}"), (f"{stem}_{number}" for number in count(2)))
+    name = next(each for each in names if each.encode() not in taken)
     taken.add(name.encode())
     return name
 

@@ -48,6 +48,7 @@ def make_plan(project: Project, *, exhaustive: bool = False) -> Plan:
         if exhaustive
         else [
             *candidate_modules(modules),
+            *modules.mentioning(name.encode() for name in project.config.dtypes),
             *(m for m in everything if b"# migrate-dtypes: v" in m.source),
         ]
     )
@@ -153,7 +154,7 @@ def _attempt(
     attempt = Attempt(draft)
     traps.apply(draft)
     if not subjects:
-        attempt.files = settle(draft) if traps.steps else {}
+        attempt.files = settle(draft)[0] if traps.steps else {}
         return attempt
 
     from migrator.plan import functions, recheck
@@ -174,8 +175,10 @@ def _attempt(
         attempt.moves = moving.moves
         attempt.findings += moving.warnings
     if all(each.moves for each in subjects):
-        attempt.files = settle(draft)
-        attempt.verdicts = recheck.check_result(draft, attempt.files, subjects, attempt.moves)
+        attempt.files, result = settle(draft)
+        attempt.verdicts = recheck.check_result(
+            draft, Index(result), attempt.files, subjects, attempt.moves
+        )
     return attempt
 
 

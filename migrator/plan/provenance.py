@@ -9,7 +9,7 @@ from migrator.index.modules import Module
 from migrator.index.symbols import Symbol
 from migrator.plan.hazards import Inspection
 from migrator.plan.rulebook import Captures, Rule
-from migrator.plan.subjects import marked_conversions, markers
+from migrator.plan.subjects import INLINE, marked_conversions, markers
 from migrator.semantics.formats import FORMATS
 from migrator.syntax.nodes import arguments, child, enclosing, parent, parts, walk
 
@@ -31,7 +31,11 @@ def nonstandard_read(at: Inspection, rule: Rule, captures: Captures) -> None:
             for offset, _, settings in markers(helper.module)
             if offset < helper.node.start_byte
         ]
-        if not above or above[-1].get("dtype") != cast[1].dtype:
+        if (
+            not above
+            or above[-1].get("dtype") != cast[1].dtype
+            or above[-1].get("decode") == INLINE
+        ):
             continue
         decoder = next(
             (

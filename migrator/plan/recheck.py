@@ -16,10 +16,13 @@ from migrator.syntax.nodes import text
 
 
 def check_result(
-    draft: Draft, files: dict[str, bytes | None], subjects: list[Subject], moves: dict[Symbol, Move]
+    draft: Draft,
+    index: Index,
+    files: dict[str, bytes | None],
+    subjects: list[Subject],
+    moves: dict[Symbol, Move],
 ) -> dict[Symbol, Verdict]:
     """Each conversion against its final text. A fault of the tool's own blocks what it concerns."""
-    index = Index(draft.index.modules.changed(files))
 
     def refuse(concerned: list[Subject], why: str) -> None:
         for subject in concerned:

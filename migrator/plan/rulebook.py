@@ -2,7 +2,7 @@
 
 import tomllib
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
@@ -74,23 +74,39 @@ class Matcher:
         self._cursor = QueryCursor(query)
 
     def matches(
-        self, node: Node, has_type: Callable[[Node, list[str]], bool]
-    ) -> Iterator[tuple[Rule, Captures]]:
-        """Outer sites come before the sites inside them."""
-        found = [
-            (self._rules[pattern], {name: nodes[0] for name, nodes in captures.items()})
-            for pattern, captures in self._cursor.matches(node)
-        ]
-        found.sort(key=lambda match: (match[1]["site"].start_byte, -match[1]["site"].end_byte))
-        for each, captures in found:
-            if all(
-                any(
-                    name in captures and has_type(captures[name], classes)
-                    for name in names.split("|")
+        self, node: Node, sites: Container[Node], has_type: Callable[[Node, list[str]], bool]
+    ) -> list[tuple[Rule, Captures]]:
+        """The matches at some possible sites. Outer sites come before the sites inside them."""
+        found = []
+        for pattern, lists in self._cursor.matches(node):
+            if lists["site"][0] in sites:
+                each, captures = (
+                    self._rules[pattern],
+                    {name: nodes[0] for name, nodes in lists.items()},
                 )
-                for names, classes in each.types.items()
-            ):
-                yield each, captures
+                if all(
+                    any(
+                        name in captures and has_type(captures[name], classes)
+                        for name in names.split("|")
+                    )
+                    for names, classes in each.types.items()
+                ):
+                    found.append((each, captures))
+        return sorted(
+            found, key=lambda match: (match[1]["site"].start_byte, -match[1]["site"].end_byte)
+        )
+
+
+def around(nodes: list[Node], seeds: list[Node]) -> set[Node]:
+    """Those of some nodes that are a seed or hold one."""
+    ranges = [seed.byte_range for seed in seeds]
+    return {
+        node
+        for node in nodes
+        for low, high in (node.byte_range,)
+        for start, end in ranges
+        if low <= start and end <= high
+    }
 
 
 @cache

@@ -10,13 +10,9 @@ from migrator.syntax.edits import Edit, indentation, insert, line_start
 from migrator.syntax.nodes import field_text, parts, text
 
 
-def import_statements(module: Module) -> Iterator[Node]:
-    at = module.source.find(b"import")
-    while at >= 0:
-        keyword = module.root.descendant_for_byte_range(at, at + 6)
-        if keyword is not None and keyword.type == "import" and keyword.parent is not None:
-            yield keyword.parent
-        at = module.source.find(b"import", at + 6)
+def import_statements(module: Module, mentioning: str = "") -> list[Node]:
+    wanted = mentioning.encode(errors="surrogateescape")
+    return [statement for statement, written in module.imports if wanted in written]
 
 
 def imported_names(statement: Node) -> list[Node]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from migrator.findings import Finding
+from migrator.index.flows import typed_values
 from migrator.index.modules import Module
-from migrator.index.scopes import is_reference
 from migrator.index.spread import Origins, Spread, pieces
 from migrator.index.symbols import Symbol
 from migrator.index.types import Type
@@ -15,12 +15,21 @@ from migrator.plan import helpers, lifting, members, overloads, protocols
 from migrator.plan.contexts import audit
 from migrator.plan.draft import Draft
 from migrator.plan.moves import Move, only_sets_field, plan_moves, want
-from migrator.plan.rulebook import Captures, matcher
+from migrator.plan.rulebook import Captures, around, matcher
 from migrator.plan.site import Site
 from migrator.plan.subjects import Subject
 from migrator.semantics.ir import width
 from migrator.syntax.edits import Piece, span
-from migrator.syntax.nodes import MAX_DEPTH, enclosing, field_text, parent, text, too_deep, within
+from migrator.syntax.nodes import (
+    MAX_DEPTH,
+    enclosing,
+    field_text,
+    parent,
+    text,
+    too_deep,
+    walk,
+    within,
+)
 
 _FUNCTIONS: dict[str, Callable[[Site, Captures], None]] = vars(members) | vars(protocols)
 """What a rule file's `function` can name."""
@@ -215,11 +224,16 @@ class Moving:
                 or ("target-type" in classes and site.type_move(node))
             )
 
-        for rule, captures in matcher("rewrites").matches(piece, has_type):
+        nodes = walk(piece)
+        values = typed_values(site.index, module, nodes)
+        seeds = [
+            node for node, found in values if (found.entity or found.args) and site.moves_in(found)
+        ]
+        for rule, captures in (
+            matcher("rewrites").matches(piece, around(nodes, seeds), has_type) if seeds else ()
+        ):
             node = captures["site"]
             if node.id in site.consumed:
-                continue
-            if rule.id == "struct-type" and node.type == "identifier" and not is_reference(node):
                 continue
             concerned = [
                 move
@@ -236,7 +250,7 @@ class Moving:
                 site.edit(node, *_filled(rule.template, captures))
         if site.value_move(piece) and parent(piece).child_by_field_name("condition") == piece:
             protocols.truth(site, {"value": piece})  # A statement's header is a piece by itself.
-        audit(site, piece, self._reaching)
+        audit(site, nodes, values, self._reaching)
         overloads.check_repr(site, piece, self._holders)
 
     def _lift(self) -> None:

@@ -24,9 +24,6 @@ if TYPE_CHECKING:
 MARKER_VERSION = 1
 MARKER = re.compile(rb"(?m)^# migrate-dtypes: v(\d+) target=([^\r\n]*)")
 _GENERATED = b"\n# migrate-dtypes: v"
-_TELLING_OPERATIONS = frozenset(
-    "bitcast lookup pow2 lshift rshift and mod floordiv encode decode".split()
-)
 _TELLING_TEXT = re.compile(rb"<<|>>|&|\*\*|bitcast|log2|frexp|exp2|FPUtils|\[Int\(")
 INLINE = "native"
 """In a marker: the conversion is a cast at each use, with no helper."""
@@ -133,7 +130,7 @@ def _struct(index: Index, struct: Symbol, notices: Notices) -> Subject | None:
     shaped = _lowered(index, [each for each in methods if _is_number(index, each, ir.FLOATS)])
     codes = [each for each in shaped if each.direction and each.code.struct is struct]
     decoders = [each for each in codes if each.direction == "decode"]
-    if not decoders and struct.name not in notices.project.config.dtypes:
+    if not any(map(_handles_bits, decoders)) and struct.name not in notices.project.config.dtypes:
         return None
 
     from migrator.semantics import recognise
@@ -224,17 +221,24 @@ def _note_obstacle(symbol: Symbol, code: Lowered, notices: Notices) -> None:
 
 
 def _handles_bits(code: Lowered) -> bool:
-    """Plain arithmetic cannot make a float format. This spares most projects numpy's import."""
-    nodes = list(ir.nodes(code.program.result))
-    names = [node.name for node in nodes if isinstance(node, ir.Op)]
-    if any(isinstance(node, ir.While) for node in nodes) or not _TELLING_OPERATIONS.isdisjoint(
-        names
-    ):
+    """Whether it can grow exponentially, as a float format must. Most projects then need no numpy."""
+    if ir.width(code.code.dtype) <= 16 and _TELLING_TEXT.search(code.function.body.text or b""):
         return True
-    is_narrow = ir.width(code.code.dtype) <= 16 and _TELLING_TEXT.search(
-        code.function.body.text or b""
+    nodes = list(ir.nodes(code.program.result))
+    operations = [node for node in nodes if isinstance(node, ir.Op)]
+    varying = [
+        each.name for each in operations if each.args and not isinstance(each.args[-1], ir.Const)
+    ]
+    return (
+        any(isinstance(node, ir.While) for node in nodes)
+        or any(
+            each.name in ("bitcast", "lookup", "pow2", "encode", "decode", "clz")
+            for each in operations
+        )
+        or "lshift" in varying
+        or "rshift" in varying
+        or sum(each.name in ("lt", "le", "eq") for each in operations) + varying.count("mul") >= 3
     )
-    return bool(is_narrow) or sum(name in ("lt", "le", "eq") for name in names) >= 5
 
 
 def markers(module: Module) -> Iterator[tuple[int, int, dict[str, str]]]:

@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 8 * 2**20
 
 
 class Project:
-    """Reads each file once, and never writes. Paths are relative to `root`."""
+    """Reads, and never writes. Paths are relative to `root`."""
 
     def __init__(self, path: Path, overrides: Mapping[str, object]) -> None:
         if not os.path.exists(path):
@@ -30,7 +30,6 @@ class Project:
         self.root = _project_root(self.folder, self.repository)
         self.config = load_config(self.root, overrides)
         self.paths = list_paths(self.root)
-        self._bytes: dict[str, bytes] = {}
         self._scope = self.path.relative_to(self.root).as_posix()
         self.links: dict[str, str] = {}
         """Symbolic links that stay inside the project, and where they lead."""
@@ -76,11 +75,7 @@ class Project:
 
     def read(self, path: str) -> bytes:
         """A file's bytes; nothing for one that is missing, unreadable or over the size limit."""
-        if path in self.sources:
-            return self.sources[path]
-        if path not in self._bytes:
-            self._bytes[path] = self._read(path, MAX_FILE_BYTES) or b""
-        return self._bytes[path]
+        return self.sources.get(path) or self._read(path, MAX_FILE_BYTES) or b""
 
     @cached_property
     def mojo(self) -> Mojo:

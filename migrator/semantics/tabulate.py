@@ -13,7 +13,7 @@ from migrator.semantics.ir import Program, Undecidable
 from migrator.semantics.steps import SIGN, Steps, steps
 
 MAX_INTERVALS = 4_000_000
-_CHUNK = 32768
+_CHUNK = 16384
 _CHEAP_ROUND = 4096
 """Below this many lanes a round costs about the same, so intervals are split many ways at once."""
 

@@ -1,10 +1,10 @@
 """Parse Mojo and read its nodes."""
 
-import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Tree
 
 from migrator.syntax import _binding
 
@@ -17,12 +17,6 @@ COMPOSITE = frozenset(
 )
 """Expressions that need parentheses to become an operand."""
 
-_NOT_CODE = re.compile(
-    rb'''"""(?:[^"\\]++|\\.|"(?!""))*+"""|#[^\n]*+|"(?:[^"\\\n]++|\\.)*+"'''
-    rb"""|'''(?:[^'\\]++|\\.|'(?!''))*+'''|'(?:[^'\\\n]++|\\.)*+'|`[^`\n]*+`""",
-    re.DOTALL,
-)
-_TEMPLATE_PREFIXES = (b"t", b"T", b"tr", b"tR", b"Tr", b"TR")
 _SEPARATORS = bytes(c if c < 128 and (chr(c).isalnum() or c == 95) else 32 for c in range(256))
 
 
@@ -32,7 +26,21 @@ def grammar() -> Language:
 
 
 def parse(source: bytes) -> Node:
-    return Parser(grammar()).parse(source).root_node
+    return parse_tree(source).root_node
+
+
+def parse_tree(source: bytes, earlier: tuple[bytes, Tree] | None = None) -> Tree:
+    """Given an earlier text and its tree, only what lies between their common ends is parsed."""
+    if earlier is None:
+        return Parser(grammar()).parse(source)
+    old, tree = earlier[0], earlier[1].copy()
+    shorter = min(len(old), len(source))
+    start = bisect_left(range(shorter), True, key=lambda n: old[: n + 1] != source[: n + 1])
+    tail = bisect_left(range(shorter - start), True, key=lambda n: old[~n:] != source[~n:])
+    places = ((old, start), (old, len(old) - tail), (source, len(source) - tail))
+    a, b, c = ((each.count(b"\n", 0, at), at - each.rfind(b"\n", 0, at) - 1) for each, at in places)
+    tree.edit(start, len(old) - tail, len(source) - tail, a, b, c)
+    return Parser(grammar()).parse(source, tree)
 
 
 def text(node: Node | None) -> str:
@@ -155,13 +163,12 @@ def line(node: Node) -> int:
 
 def code_only(source: bytes) -> bytes:
     """The source without comments and plain strings, found without parsing."""
+    return _binding.code(source)
 
-    def blank(match: re.Match[bytes]) -> bytes:
-        start = match.start()
-        is_template = source[start] != ord("#") and source.endswith(_TEMPLATE_PREFIXES, 0, start)
-        return match[0] if is_template or source[start] == ord("`") else b" "
 
-    return _NOT_CODE.sub(blank, source)
+def vocabulary(source: bytes) -> bytes:
+    """The words of some text, with a space on both sides of each and few repeats."""
+    return _binding.vocabulary(source)
 
 
 def word_list(source: bytes) -> list[bytes]:

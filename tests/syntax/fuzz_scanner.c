@@ -1,5 +1,7 @@
-// Drives the scanner with random text and random sets of valid tokens: fuzz SEED ROUNDS
+// Drives the scanner and the skimmers with random text and random sets of valid tokens: fuzz SEED ROUNDS
 
+#include "../skim.c"
+#define is_word scanner_is_word
 #include "scanner.c"
 
 #include <assert.h>
@@ -44,6 +46,16 @@ static void fill(bool staircase) {
     for (int left = rand() % 400; left > 0; left--) input[length++] = ALPHABET[rand() % 20];
 }
 
+// Buffers of the exact sizes, so that the sanitizer sees any step past them.
+static void skim_something(void) {
+    size_t size = (size_t)rand() % 60;
+    char *text = malloc(size), *out = malloc(size + 2);
+    for (size_t at = 0; at < size; at++) text[at] = "\"\"\"'`\\\r\n#tra \xff"[rand() % 14];
+    assert(skim_code(text, size, out) <= size && skim_words(text, size, out) <= size + 2);
+    free(text);
+    free(out);
+}
+
 int main(int count, char **arguments) {
     assert(count == 3);
     srand((unsigned)atoi(arguments[1]));
@@ -52,6 +64,7 @@ int main(int count, char **arguments) {
     for (int round = 0; round < atoi(arguments[2]); round++) {
         bool staircase = round % 1000 == 0;
         fill(staircase);
+        for (int times = 0; times < 50; times++) skim_something();
         Scanner *scanner = tree_sitter_mojo_external_scanner_create();
         char *state = malloc(TREE_SITTER_SERIALIZATION_BUFFER_SIZE);
         unsigned size = 0;
