@@ -56,7 +56,8 @@ def _open(options: Namespace) -> Project:
         return project
     if not options.write:
         tell(
-            "An earlier --write did not finish, so some files may be half migrated. The next --write restores them first.\n"
+            "An earlier --write did not finish, so some files may be half migrated. The next "
+            "--write restores them first.\n"
         )
         return project
     tell(f"An earlier --write did not finish; restored {len(write.recover(project.root))} files.\n")

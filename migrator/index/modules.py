@@ -54,7 +54,7 @@ class Module:
             else None
         )
 
-    @property
+    @cached_property
     def code(self) -> bytes:
         """The source without comments and strings."""
         return code_only(self.source)

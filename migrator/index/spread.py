@@ -1,10 +1,9 @@
-"""Find the only statements in which values of some types can occur, without reading the rest.
+"""Find the only functions in which values of some types can occur, without reading the rest.
 
-A value can reach a statement only through a name: the type's own, a declaration whose interface
-mentions such a name, or a local variable that holds one.
+A value can get there only through a name: the type's own, or that of a declaration whose interface
+mentions such a name.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from tree_sitter import Node
@@ -13,8 +12,7 @@ from migrator.index.infer import Index
 from migrator.index.modules import Module
 from migrator.index.scopes import is_reference, pattern_names
 from migrator.index.symbols import Entity, External, Symbol
-from migrator.index.types import Type
-from migrator.syntax.nodes import ancestors, child, parent, parts, text, walk, within, words
+from migrator.syntax.nodes import ancestors, child, parent, parts, text, within
 
 Origins = frozenset[object]
 _HOLDERS = ("struct_definition", "trait_definition", "extension_definition")
@@ -133,56 +131,3 @@ def _declared(index: Index, module: Module, declaration: Node) -> list[Symbol]:
         for each in (pattern_names(name) if name else ())
     ]
     return [each for entity in entities if isinstance(entity, Symbol) for each in entity.overloads]
-
-
-def pieces(
-    index: Index,
-    module: Module,
-    unit: Node,
-    names: set[bytes],
-    matters: Callable[[Type], bool] | None,
-) -> Iterator[Node]:
-    """A unit's simple statements and headers, less those that cannot hold a type that matters."""
-    live = names | {b"self", b"Self"}
-
-    def visit(node: Node, returns: bool) -> Iterator[Node]:
-        if node.type == "function_definition":
-            result = node.child_by_field_name("result")
-            returns = result is not None and not live.isdisjoint(words(result.text or b""))
-            if returns or not live.isdisjoint(words(child(node, "signature").text or b"")):
-                live.add(child(node, "name").text or b"")
-        if node.type in ("block", "signature", "parameters") or node.child_by_field_name("body"):
-            if matters and not returns and live.isdisjoint(words(node.text or b"")):
-                return
-            for each in node.named_children:
-                yield from visit(each, returns)
-            return
-        if node.type == "comment" or (
-            node.type == "expression_statement" and node.children[0].type == "string"
-        ):
-            return
-        source = node.text or b""
-        if (
-            matters
-            and live.isdisjoint(words(source))
-            and not (returns and node.type == "return_statement")
-        ):
-            return
-        yield node
-        for name in _bound(node, b":=" in source) if matters else ():
-            if matters and (name.text or b"") not in live and matters(index.type_of(module, name)):
-                live.update(words(name.text or b""))
-
-    return visit(unit, False)
-
-
-def _bound(piece: Node, has_walrus: bool) -> Iterator[Node]:
-    holders = (
-        [each for each in walk(piece) if each.type == "named_expression"] if has_walrus else []
-    )
-    holders.append(parent(piece) if parent(piece).type == "for_statement" else piece)
-    while (inner := holders[-1].child_by_field_name("right")) and inner.type == "assignment":
-        holders.append(inner)
-    for holder in holders:
-        name = holder.child_by_field_name("name" if holder.type == "formal" else "left")
-        yield from pattern_names(name) if name and holder.type != "augmented_assignment" else ()

@@ -13,7 +13,8 @@ from migrator.semantics.results import Verdict
 def explain_target(plan: Plan, target: Target) -> str:
     form = FORMATS[target.dtype]
     lines = [
-        f"{printable(target.name)} ({target.kind}, {phrases.where(plan, target.path, target.line)}) implements {target.dtype}.",
+        f"{printable(target.name)} ({target.kind}, "
+        f"{phrases.where(plan, target.path, target.line)}) implements {target.dtype}.",
         form.summary,
     ]
     lines.append(
@@ -53,7 +54,8 @@ def _verdict(plan: Plan, conversion: Conversion, verdict: Verdict, other: str) -
             else f"{each.input_decimal} ({each.input})"
         )
         lines.append(
-            f"    {each.cause:10} {each.count:>13,}  {given}: {each.old_decimal} ({each.old}) -> {each.new_decimal} ({each.new})"
+            f"    {each.cause:10} {each.count:>13,}  {given}: {each.old_decimal} ({each.old}) "
+            f"-> {each.new_decimal} ({each.new})"
         )
     return lines
 
@@ -75,4 +77,7 @@ def _example(example: Example) -> str:
     version = f" on Mojo {example.mojo}" * (example.mojo != Example("").mojo)
     if example.becomes:
         return f"# Before{version}\n{example.code}\n# After\n{example.becomes}\n"
-    return f"# {'Reported' if example.finds else 'Left alone'}{version}\n{textwrap.dedent(example.code)}\n"
+    return (
+        "# "
+        f"{'Reported' if example.finds else 'Left alone'}{version}\n{textwrap.dedent(example.code)}\n"
+    )

@@ -109,7 +109,8 @@ def to_github(plan: Plan, outcome: Outcome) -> str:
         return re.sub(f"[{special}]", lambda match: f"%{ord(match[0]):02X}", printable(text))
 
     return "".join(
-        f"::{each.severity.replace('note', 'notice')} file={escape(_in_repository(plan, each.path), '%:,')},"
+        f"::{each.severity.replace('note', 'notice')} "
+        f"file={escape(_in_repository(plan, each.path), '%:,')},"
         f"line={each.line},col={each.column},title={each.rule}::{escape(each.message)}\n"
         for each in plan.findings
     )
@@ -135,7 +136,9 @@ def to_markdown(plan: Plan, outcome: Outcome) -> str:
             for direction in ("encode", "decode")
         ]
         lines.append(
-            f"| {' | '.join([_plain(target.name), f'`{target.dtype}`', target.status, *rewrites])} |"
+            "| "
+            f"{' | '.join([_plain(target.name), f'`{target.dtype}`', target.status, *rewrites])} "
+            "|"
         )
     differences = [
         f"  - {_plain(each.strip())}" if each[0] == " " else f"- {_plain(each)}"

@@ -32,20 +32,32 @@ def share(inputs: int) -> str:
 
 def witness(conversion: Conversion, cause: Cause, new: str = "natively") -> str:
     if conversion.direction == "decode":
-        return f"code {cause.input} reads as {cause.old_decimal} now and as {cause.new_decimal} {new} ({cause.cause})"
-    return f"{cause.input_decimal} encodes as {cause.old} ({cause.old_decimal}) now and as {cause.new} ({cause.new_decimal}) {new} ({cause.cause})"
+        return (
+            f"code {cause.input} reads as {cause.old_decimal} now and as {cause.new_decimal} "
+            f"{new} ({cause.cause})"
+        )
+    return (
+        f"{cause.input_decimal} encodes as {cause.old} ({cause.old_decimal}) now and as "
+        f"{cause.new} ({cause.new_decimal}) {new} ({cause.cause})"
+    )
 
 
 def summary(plan: Plan, conversion: Conversion, verdict: Verdict) -> str:
     things = "input" if conversion.direction == "encode" else "code"
     if verdict.verdict == "unknown":
-        return f"unknown: {printable(verdict.construct or '')} at {where(plan, verdict.path or '', verdict.line or 1)}"
+        return (
+            f"unknown: {printable(verdict.construct or '')} at "
+            f"{where(plan, verdict.path or '', verdict.line or 1)}"
+        )
     nans = (
         f", and {count(verdict.nan_only, things)} may differ only in which NaN"
         if verdict.nan_only
         else ""
     )
-    return f"{verdict.verdict}: {count(verdict.differing, things)} differ{'s' * (verdict.differing == 1)}{nans}"
+    return (
+        f"{verdict.verdict}: {count(verdict.differing, things)} "
+        f"differ{'s' * (verdict.differing == 1)}{nans}"
+    )
 
 
 def differences(target: Target) -> list[str]:
@@ -80,7 +92,10 @@ def differences(target: Target) -> list[str]:
 def promise(plan: Plan) -> str:
     moved = [each for each in plan.targets if each.status == "migrated"]
     if any(each.native for each in moved):
-        return "--native changes results as listed. Data stored in a code whose meaning changes reads differently."
+        return (
+            "--native changes results as listed. Data stored in a code whose meaning changes "
+            "reads differently."
+        )
     if plan._project.config.fix_hazards and any(
         each.rule == "fp4-pointer-index" for each in plan.findings
     ):

@@ -33,7 +33,10 @@ def patch_base(plan: Plan) -> Path:
 
 def report(plan: Plan, outcome: Outcome) -> str:
     project = plan._project
-    head = f"Mojo {plan.mojo_version} ({project.mojo.source}), {count(len(project.sources), 'file')}, {count(len(plan.targets), 'target')}"
+    head = (
+        f"Mojo {plan.mojo_version} ({project.mojo.source}), "
+        f"{count(len(project.sources), 'file')}, {count(len(plan.targets), 'target')}"
+    )
     explained = [
         line
         for each in plan.targets
@@ -114,7 +117,8 @@ def _findings(plan: Plan) -> list[str]:
     more = Counter(each.rule for each in rest if each not in pressing[:_SHOWN])
     if more:
         lines.append(
-            f"{'Also' if lines else 'Notes:'} {', '.join(f'{n} {name}' for name, n in more.items())}; --check lists them."
+            f"{'Also' if lines else 'Notes:'} "
+            f"{', '.join(f'{n} {name}' for name, n in more.items())}; --check lists them."
         )
     return lines
 

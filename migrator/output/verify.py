@@ -36,7 +36,11 @@ class Verification:
     """The conversions whose compiled results equal the checker's."""
 
     def lines(self) -> list[str]:
-        head = f"Verified with {self.compiler}: {count(len(self.regressions), 'regression')}, {count(len(self.passed), 'program')} passed, {count(len(self.tables), 'table')} confirmed."
+        head = (
+            f"Verified with {self.compiler}: {count(len(self.regressions), 'regression')}, "
+            f"{count(len(self.passed), 'program')} passed, {count(len(self.tables), 'table')} "
+            "confirmed."
+        )
         groups = {
             "regression": self.regressions,
             "failed before too": self.old_failures,
@@ -159,7 +163,8 @@ class _Judge:
             ]
             if steady or len(old) == len(again) != len(new):
                 where = (
-                    f"line {steady[0] + 1} was {old[steady[0]][:80]!r} and is {new[steady[0]][:80]!r}"
+                    f"line {steady[0] + 1} was {old[steady[0]][:80]!r} and is "
+                    f"{new[steady[0]][:80]!r}"
                     if steady
                     else "its length differs"
                 )
@@ -223,7 +228,10 @@ class _Judge:
             expected = claim.is_cast and claim.conversion.form.hazards(
                 self.plan._project.mojo, direction
             )
-            message = f"{label}: this compiler on this CPU disagrees with the checker at {count(len(wrong), 'point')}, first at {int(wrong[0]):#x}"
+            message = (
+                f"{label}: this compiler on this CPU disagrees with the checker at "
+                f"{count(len(wrong), 'point')}, first at {int(wrong[0]):#x}"
+            )
             (self.result.notes if expected else self.result.regressions).append(message)
         else:
             self.result.tables.append(label)
@@ -245,7 +253,8 @@ class _Judge:
                 (self.after / trial).write_bytes(b"".join([*new[:at], restored, *new[at + 1 :]]))
                 if self._run(self.after, trial).status == 0:
                     self.result.notes.append(
-                        f"{self.plan._project.shown(path)}:{line}: the test also passes with its old bound, so the edit was not needed"
+                        f"{self.plan._project.shown(path)}:{line}: the test also passes with "
+                        "its old bound, so the edit was not needed"
                     )
 
 

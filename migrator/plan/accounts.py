@@ -56,7 +56,10 @@ def account(
                 f"{subject.name} is hand-written {subject.form.dtype}, and {reason}",
             )
     else:
-        message = f"{subject.name} is hand-written {subject.form.dtype}; `migrate-dtypes --write` migrates it"
+        message = (
+            f"{subject.name} is hand-written {subject.form.dtype}; `migrate-dtypes --write` "
+            "migrates it"
+        )
         notices.add("legacy-dtype", symbol.module, symbol.identifier, message)
         _caveats(index, subject, notices)
     mains = subject.mains
@@ -124,7 +127,8 @@ def _why_kept(subject: Subject) -> str:
         cause = verdict.everyday
         things = "input" if old.encodes else "code"
         return (
-            f"it differs from the standard on {verdict.differing:,} {things}{'s' * (verdict.differing > 1)}{judged}: "
+            f"it differs from the standard on {verdict.differing:,} "
+            f"{things}{'s' * (verdict.differing > 1)}{judged}: "
             f"{cause.input_decimal} gives {cause.old_decimal}, not {cause.new_decimal}"
         )
     if not verdict.equivalent:
@@ -149,7 +153,8 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
         notices.add(
             "apple-silicon",
             *place,
-            f"the project lists osx-arm64, where bfloat16 is reported to be unavailable; build {subject.name}'s users there before merging",
+            "the project lists osx-arm64, where bfloat16 is reported to be unavailable; "
+            f"build {subject.name}'s users there before merging",
         )
     for hazard in subject.form.hazards(project.mojo, "move") if subject.is_struct else ():
         notices.add("native-moves", *place, f"{subject.name} becomes the native type; {hazard}")
@@ -157,7 +162,8 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
         notices.add(
             "unmeasured-compiler",
             *place,
-            f"nobody has measured Mojo {project.mojo.version}: {subject.name} is compared with the nearest older model, and gets no cast by default",
+            f"nobody has measured Mojo {project.mojo.version}: {subject.name} is compared "
+            "with the nearest older model, and gets no cast by default",
         )
     for function, rewrite in subject.rewrites.items():
         direction = "encode" if rewrite.conversion.encodes else "decode"
@@ -187,7 +193,8 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
             notices.add(
                 "gpu-reachable",
                 *place,
-                f"{subject.name} is reachable from GPU code ({kernel.name}, {where}), and verdicts hold for the CPU only",
+                f"{subject.name} is reachable from GPU code ({kernel.name}, {where}), and "
+                "verdicts hold for the CPU only",
             )
 
 

@@ -21,7 +21,7 @@ _SIGNATURE = (
     rb"((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))++)\)[^:>]*+(?:>\s*(" + _TYPE + rb"))?"
 )
 # A pattern that starts with a literal is searched for many times faster than an alternation.
-_ALIASES = [re.compile(keyword + _ALIAS) for keyword in (b"comptime", b"alias")]
+_ALIASES = {b" %s " % word: re.compile(word + _ALIAS) for word in (b"comptime", b"alias")}
 _SIGNATURES = [re.compile(keyword + _SIGNATURE) for keyword in (b"fn", b"def")]
 _STRUCT = re.compile(
     rb"struct [\w`]+(?:[^:\[]++|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])*+:\s*?(\n[ \t]+)\S"
@@ -40,7 +40,8 @@ class _Kinds:
         aliases = {
             pair
             for each in modules.all.values()
-            for pattern in _ALIASES
+            for word, pattern in _ALIASES.items()
+            if word in each.vocabulary
             for pair in pattern.findall(each.code)
         }
         self.codes |= {value for _, value in aliases if _NATIVE.fullmatch(value)}
@@ -61,11 +62,16 @@ class _Kinds:
 
 def candidate_modules(modules: Modules) -> list[Module]:
     kinds = _Kinds(modules)
-    return [
-        each
-        for each in modules.all.values()
-        if _has_struct(code := each.code, kinds) or _has_function(code, kinds)
-    ]
+    found = []
+    for module in modules.all.values():
+        code = module.code
+        if (b" struct " in module.vocabulary and _has_struct(code, kinds)) or _has_function(
+            code, kinds
+        ):
+            found.append(module)
+        else:
+            del module.code  # Its vocabulary is all that later searches need.
+    return found
 
 
 def _has_struct(code: bytes, kinds: _Kinds) -> bool:

@@ -190,7 +190,8 @@ def _encoder_branches(shape: Shape, form: Format) -> tuple[list[Branch], list[st
     core = _fill("encoder", "odd", shift=shift) if shape.rounding == "even" else []
     total += " + odd" * bool(core)
     core.append(
-        f"code = {_signed(shape, f'({total}) >> {shift}' if ' ' in total else f'{total} >> {shift}')}"
+        "code = "
+        f"{_signed(shape, f'({total}) >> {shift}' if ' ' in total else f'{total} >> {shift}')}"
     )
     return branches, core
 

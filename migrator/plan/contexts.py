@@ -117,7 +117,8 @@ def _arrival(site: Site, value: Node, wanted: Type) -> None:
         if found.known:
             site.broken(
                 value,
-                f"this is not a {move.struct.name}, so it did not compile before; with the native type it may, as a number",
+                f"this is not a {move.struct.name}, so it did not compile before; with the "
+                "native type it may, as a number",
             )
         return
     function = site.index.choose(site.module, implicit, [("", value)]).function
@@ -144,7 +145,8 @@ def _unknown_holder(site: Site, node: Node, reaching: dict[str, list[Move]]) -> 
             site.block(
                 move,
                 node,
-                f"`{name}` may be a {move.struct.name} here, but its holder's type is unknown; annotate it",
+                f"`{name}` may be a {move.struct.name} here, but its holder's type is "
+                "unknown; annotate it",
             )
 
 
@@ -299,4 +301,7 @@ def _argument_objection(site: Site, call: Node, found: Type) -> str | None:
         return None
     if method and method[1] == "init_pointee_move_from":
         return None
-    return f"is passed to `{text(function)}`, which the index does not model or has several overloads that could take it"
+    return (
+        f"is passed to `{text(function)}`, which the index does not model or has several "
+        "overloads that could take it"
+    )

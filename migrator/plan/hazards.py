@@ -11,8 +11,9 @@ from migrator.index.flows import Flow, destinations, typed_values
 from migrator.index.infer import Index
 from migrator.index.library import method_parts
 from migrator.index.modules import Module
+from migrator.index.pieces import Sieve
 from migrator.index.scopes import standard_name
-from migrator.index.spread import pieces, spread
+from migrator.index.spread import spread
 from migrator.index.symbols import Symbol
 from migrator.index.types import Type
 from migrator.plan.draft import Draft
@@ -122,15 +123,11 @@ def check(index: Index, notices: Notices, *, exhaustive: bool) -> Fixes:
             if keyword is not None and keyword.type == "alias" and not module.problem:
                 _inspect(Inspection(index, notices, module, fixes), parent(keyword), aliases=True)
 
-    def matters(found: Type) -> bool:
-        return _is_narrow(found) or found.entity in reach.carriers or any(map(matters, found.args))
-
+    sieve = Sieve(index, reach, None if exhaustive else _is_narrow)
     for module, units in reach.units.items():
         for unit in units if not notices.project.off_limits(module.path) else ():
             try:
-                for piece in pieces(
-                    index, module, unit, set(reach.names), None if exhaustive else matters
-                ):
+                for piece in sieve.pieces(module, unit):
                     if not too_deep(piece):
                         _inspect(Inspection(index, notices, module, fixes), piece, aliases=False)
             except RecursionError:

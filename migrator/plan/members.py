@@ -36,7 +36,8 @@ def constructor(site: Site, captures: Captures) -> None:
             if cost == "never":
                 site.broken(
                     node,
-                    f"{move.struct.name} is built from raw bits, and this argument is not that; it did not compile before",
+                    f"{move.struct.name} is built from raw bits, and this argument is not "
+                    "that; it did not compile before",
                 )
             site.edit(node, *_raw(site, move, node, given[0][1], "__init__"))
             return
@@ -54,7 +55,8 @@ def constructor(site: Site, captures: Captures) -> None:
     if call.impossible:
         site.broken(
             node,
-            f"no constructor of {move.struct.name} takes this, so it did not compile before and still does not",
+            f"no constructor of {move.struct.name} takes this, so it did not compile before "
+            "and still does not",
         )
         site.edit(node, *site.call(site.helper(move, function), node, None))
     else:
@@ -138,7 +140,8 @@ def method_call(site: Site, captures: Captures) -> None:
     if call and call.impossible:
         site.broken(
             node,
-            f"`{move.struct.name}.{name}` does not take these arguments, so this did not compile before",
+            f"`{move.struct.name}.{name}` does not take these arguments, so this did not "
+            "compile before",
         )
     receiver = None if is_static else holder
     if is_static:
@@ -191,7 +194,8 @@ def _missing(site: Site, move: Move, holder: Node, name: str) -> None:
         site.block(
             move,
             holder,
-            f"`{name}` may come from a trait, which the native type lacks or implements differently",
+            f"`{name}` may come from a trait, which the native type lacks or implements "
+            "differently",
         )
     else:
         site.broken(holder, f"{move.struct.name} has no `{name}`, so this did not compile before")

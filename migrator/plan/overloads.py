@@ -1,6 +1,5 @@
 """Block a struct where retyping would change which function runs, or what a trait supplies."""
 
-import re
 from itertools import combinations
 
 from tree_sitter import Node
@@ -12,9 +11,10 @@ from migrator.index.symbols import Symbol, bind
 from migrator.index.types import Type
 from migrator.plan.moves import Move
 from migrator.plan.site import Site
-from migrator.syntax.nodes import arguments, child, field_text, parent, parts, text, walk
+from migrator.syntax.nodes import arguments, child, field_text, parent, parts, text, walk, words
 
-_SHOWS = re.compile(rb"""(?:repr|print|String|write\w*|format)\(|\bt["']""")
+SHOWING = {b"repr", b"print", b"String", b"write", b"write_repr_to", b"format", b"t"}
+"""The words by which a statement can turn a value into text; `t` opens a t-string."""
 _DERIVED = {
     "Writable": "write_to",
     "Equatable": "__eq__",
@@ -88,7 +88,8 @@ def check_call(site: Site, node: Node) -> None:
             site.block(
                 move,
                 node,
-                f"this call could choose another overload of `{rival.name}` afterwards; give its arguments exact types",
+                f"this call could choose another overload of `{rival.name}` afterwards; give "
+                "its arguments exact types",
             )
 
 
@@ -109,7 +110,8 @@ def _check_fieldwise(site: Site, node: Node, struct: Symbol, others: list[Symbol
             site.block(
                 move,
                 node,
-                f"this call could choose another constructor of {struct.name}; give its arguments exact types",
+                f"this call could choose another constructor of {struct.name}; give its "
+                "arguments exact types",
             )
 
 
@@ -125,14 +127,15 @@ def check_holder(site: Site, struct: Symbol, direct: list[Move], nested: list[Mo
                 site.block(
                     move,
                     struct.identifier,
-                    f"{struct.name} derives `{method}` from its fields, and the native type's differs",
+                    f"{struct.name} derives `{method}` from its fields, and the native type's "
+                    "differs",
                 )
 
 
 def check_repr(site: Site, piece: Node, holders: dict[Symbol, list[Move]]) -> None:
     """Newer compilers derive `repr` from the fields, and it spells their types."""
     source = piece.text or b""
-    if not holders or not site.draft.mojo.has("def") or not _SHOWS.search(source):
+    if not holders or not site.draft.mojo.has("def") or SHOWING.isdisjoint(words(source)):
         return
     for node in walk(piece):
         if node.type not in ("arguments", "interpolation"):
@@ -140,7 +143,7 @@ def check_repr(site: Site, piece: Node, holders: dict[Symbol, list[Move]]) -> No
         callee = (
             text(node) if node.type == "interpolation" else field_text(parent(node), "function")
         )
-        if node.type == "arguments" and not _SHOWS.search(callee.encode(errors="replace") + b"("):
+        if node.type == "arguments" and SHOWING.isdisjoint(words(callee.encode(errors="replace"))):
             continue
         for found in map(site.type_of, parts(node)):
             # A container shows its elements by their `repr`.

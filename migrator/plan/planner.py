@@ -129,7 +129,10 @@ def _select(index: Index, subjects: list[Subject], notices: Notices) -> None:
         elif config.only and names.isdisjoint(config.only):
             subject.skipped = "not selected by --only"
         elif not project.mojo.has("native-dtypes"):
-            why = f"Mojo {project.mojo.version} is too old for the native dtypes; move to 0.25.7 or later first"
+            why = (
+                f"Mojo {project.mojo.version} is too old for the native dtypes; move to 0.25.7 or "
+                "later first"
+            )
             subject.blocks.append(
                 notices.finding("blocked-target", symbol.module, symbol.identifier, why)
             )

@@ -60,14 +60,16 @@ def operator(site: Site, captures: Captures) -> None:
         else:
             site.broken(
                 node,
-                f"{move.struct.name} has no `{symbol}`, so this did not compile before; it may now mean the native operator",
+                f"{move.struct.name} has no `{symbol}`, so this did not compile before; it "
+                "may now mean the native operator",
             )
         site.claim(*operands)
         return
     if call and call.impossible:
         site.broken(
             node,
-            f"`{symbol}` of {move.struct.name} does not take this operand, so it did not compile before",
+            f"`{symbol}` of {move.struct.name} does not take this operand, so it did not "
+            "compile before",
         )
     site.claim(*([call.receiver] if call and call.receiver else operands))
     name = supplied(site, move, node, method)
@@ -174,7 +176,8 @@ def _as_text(site: Site, move: Move, value: Node, method: Symbol | str | None) -
         site.block(
             move,
             value,
-            f"{move.struct.name} has no `write_to` of its own, and the native type prints differently",
+            f"{move.struct.name} has no `write_to` of its own, and the native type prints "
+            "differently",
         )
 
 

@@ -46,7 +46,10 @@ def nonstandard_read(at: Inspection, rule: Rule, captures: Captures) -> None:
             None,
         )
         if decoder and not decoder.is_cast and (causes := decoder.against_native.causes):
-            example = f"code {causes[0].input} means {causes[0].old_decimal}, and the cast gives {causes[0].new_decimal}"
+            example = (
+                f"code {causes[0].input} means {causes[0].old_decimal}, and the cast gives "
+                f"{causes[0].new_decimal}"
+            )
             at.report(rule, node, helper=helper.name, example=example, decoder=decoder.name)
             return
 

@@ -84,7 +84,10 @@ def _successor(index: Index, function: Symbol, move: Move | None) -> Symbol | No
 
 def _fault(draft: Draft, index: Index, module: Module, removed: list[str]) -> str | None:
     if module.problem:
-        return f"{module.path} would not parse at line {module.source.count(10, 0, module.problem[0]) + 1}"
+        return (
+            f"{module.path} would not parse at line "
+            f"{module.source.count(10, 0, module.problem[0]) + 1}"
+        )
     wants = draft.wants.get(module.path, {})
     for node in module.occurrences(name.encode() for name in (*removed, *wants)):
         found = index.lookup(module, text(node), node) if is_reference(node) else None

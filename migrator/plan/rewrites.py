@@ -134,7 +134,10 @@ def _standard(
             or not is_float
             or not old.scales(lower_function(index, function, scale=2))
         ):
-            return f"{old.name} takes {', '.join(old.code.assumed)}, and --native can carry over only a scale"
+            return (
+                f"{old.name} takes {', '.join(old.code.assumed)}, and --native can carry over "
+                "only a scale"
+            )
     if not form.carrier and not form.is_scale:
         cast = standard.cast_table(form, old.mojo) if old.encodes else standard.decoded(form)
         return Rewrite(old, None, old.against_native, scale, cast)
@@ -142,7 +145,10 @@ def _standard(
         return f"{form.dtype} has no usable cast, and the generated helper does not work on vectors"
     wanted = _wanted(old, config)
     if wanted is None:
-        return f"--native keeps what {old.name} does at the edges, and that is unknown: {old.behaviour}"
+        return (
+            f"--native keeps what {old.name} does at the edges, and that is unknown: "
+            f"{old.behaviour}"
+        )
     if old.against_behaviour(wanted).equivalent and not (
         subject.is_struct and _fit(old, wanted) and old.code.gives.dtype != "float64"
     ):

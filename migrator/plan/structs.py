@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from tree_sitter import Node
 
 from migrator.findings import Finding
 from migrator.index.flows import typed_values
 from migrator.index.modules import Module
-from migrator.index.spread import Origins, Spread, pieces
+from migrator.index.pieces import Sieve
+from migrator.index.spread import Origins, Spread
 from migrator.index.symbols import Symbol
 from migrator.index.types import Type
 from migrator.plan import helpers, lifting, members, overloads, protocols
@@ -33,6 +35,7 @@ from migrator.syntax.nodes import (
 
 _FUNCTIONS: dict[str, Callable[[Site, Captures], None]] = vars(members) | vars(protocols)
 """What a rule file's `function` can name."""
+_UNMODELLED = ("__next__", "__next_ref__", "__enter__", "__call__", "__getattr__", "__await__")
 _DECORATORS = ("register_passable", "fieldwise_init", "value")
 
 
@@ -68,6 +71,17 @@ class Moving:
                 ):
                     self._unit(self._site(module, module.path), unit, self._of(origins))
         self._lift()
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        def matters(found: Type) -> bool:
+            is_function = isinstance(found.entity, Symbol) and found.entity.kind == "function"
+            return is_function or any(each in self.moves for each in found.structs())
+
+        sieve = Sieve(self.draft.index, self.reach, None if self.exhaustive else matters)
+        if self.draft.mojo.has("def"):
+            sieve.openers |= overloads.SHOWING
+        return sieve
 
     def _of(self, origins: Origins) -> list[Move]:
         return [move for struct, move in self.moves.items() if struct in origins]
@@ -153,6 +167,12 @@ class Moving:
                 )
                 if found := site.moves_in(gives):
                     self._reaching.setdefault(name, []).extend(found)
+                    if name in _UNMODELLED:
+                        why = (
+                            f"it comes out of `{each.qualified}`, whose callers the index does "
+                            "not model"
+                        )
+                        self._block(found, each.module, each.identifier, why)
 
     def _imports(self) -> None:
         notices = self.draft.notices
@@ -194,18 +214,8 @@ class Moving:
             )
             return
 
-        def matters(found: Type) -> bool:
-            is_function = isinstance(found.entity, Symbol) and found.entity.kind == "function"
-            return is_function or any(each in self.reach.carriers for each in found.structs())
-
         try:
-            for piece in pieces(
-                site.index,
-                site.module,
-                unit,
-                set(self.reach.names),
-                None if self.exhaustive else matters,
-            ):
+            for piece in self._sieve.pieces(site.module, unit):
                 self._piece(site, piece)
         except RecursionError:
             self._block(
@@ -287,7 +297,10 @@ class Moving:
         rewrite = subject.rewrites.get(decoder.code.function) if decoder else None
         if rewrite and not rewrite.verdict.equivalent:
             for member in sorted(move.reads_bits, key=lambda each: each.node.start_byte):
-                message = f"`{member.qualified}` reads raw bits, and --native changes what some of them mean; review {move.helper(member)}"
+                message = (
+                    f"`{member.qualified}` reads raw bits, and --native changes what some of them "
+                    f"mean; review {move.helper(member)}"
+                )
                 self.warnings.append(
                     self.draft.notices.finding(
                         "changed-bits", member.module, member.identifier, message
@@ -313,7 +326,10 @@ def _obstacle(site: Site, move: Move) -> str | None:
         or width(move.storage) != width(move.form.storage)
         or (move.form.carrier and move.storage != move.form.carrier)
     ):
-        return f"its field is not as wide as {move.form.dtype}, so memory would be laid out differently"
+        return (
+            f"its field is not as wide as {move.form.dtype}, so memory would be laid out "
+            "differently"
+        )
     if unknown := [each for each in struct.decorators if each not in _DECORATORS]:
         return f"the index does not model `@{unknown[0]}`"
     for name, symbols in site.index.members(struct).items():

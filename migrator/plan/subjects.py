@@ -216,7 +216,10 @@ def _note_obstacle(symbol: Symbol, code: Lowered, notices: Notices) -> None:
         recognise.obstacle(code, notices.project.mojo) if ir.width(code.code.dtype) <= 16 else None
     )
     if why and _TELLING_TEXT.search(code.function.body.text or b""):
-        message = f"cannot tell whether {symbol.name} implements a float format: {why}. If it does, name its dtype under `dtypes`"
+        message = (
+            f"cannot tell whether {symbol.name} implements a float format: {why}. If it does, "
+            "name its dtype under `dtypes`"
+        )
         notices.add("unknown-format", symbol.module, symbol.identifier, message)
 
 
@@ -226,6 +229,7 @@ def _handles_bits(code: Lowered) -> bool:
         return True
     nodes = list(ir.nodes(code.program.result))
     operations = [node for node in nodes if isinstance(node, ir.Op)]
+    names = [each.name for each in operations]
     varying = [
         each.name for each in operations if each.args and not isinstance(each.args[-1], ir.Const)
     ]
@@ -237,7 +241,8 @@ def _handles_bits(code: Lowered) -> bool:
         )
         or "lshift" in varying
         or "rshift" in varying
-        or sum(each.name in ("lt", "le", "eq") for each in operations) + varying.count("mul") >= 3
+        or sum(map(names.count, ("lt", "le", "eq"))) >= 3
+        or (varying.count("mul") >= 2 and ("and" in names or "mod" in names))
     )
 
 
@@ -274,7 +279,10 @@ def _marked(index: Index, module: Module, notices: Notices) -> Iterator[Subject]
     for offset, version, settings in markers(module):
         name = settings["target"]
         if version > MARKER_VERSION or settings.get("dtype") not in FORMATS:
-            message = f"this marker (v{version}) is damaged or from a newer migrate-dtypes; {name} is left alone"
+            message = (
+                f"this marker (v{version}) is damaged or from a newer migrate-dtypes; {name} is "
+                "left alone"
+            )
             notices.add("unknown-format", module, offset, message)
         elif (name in wanted or "all" in wanted) and (
             conversions := marked_conversions(index, module, settings, notices)

@@ -163,7 +163,10 @@ def _remove(
         for test in tests:
             calls = _calls_of(test)
             if calls is None or not (imported or set()).isdisjoint({test.name, "*"}):
-                message = f"{test.name} now tests only the compiler, but it is referred to in a way that cannot be edited; remove it by hand"
+                message = (
+                    f"{test.name} now tests only the compiler, but it is referred to in a way "
+                    "that cannot be edited; remove it by hand"
+                )
                 findings.append(notices.finding("obsolete-test", module, test.identifier, message))
             else:
                 draft.removed[module] += [test.node, *calls]

@@ -57,12 +57,18 @@ def review(
         statement = next(
             each for each in ancestors(literal) if parent(each).type in ("block", "module")
         )
-        reason = f"{indentation(module.source, statement)}# Was {old}: an E8M0 scale can now round to twice its old value.\n"
+        reason = (
+            f"{indentation(module.source, statement)}# Was {old}: an E8M0 scale can now round to "
+            "twice its old value.\n"
+        )
         draft.edits[module] += [
             insert(line_start(module.source, statement.start_byte), reason),
             replace(literal, "1.0"),
         ]
-        message = f"the relative bound {old} in {test.name} becomes 1.0, because an E8M0 scale can now be twice as large"
+        message = (
+            f"the relative bound {old} in {test.name} becomes 1.0, because an E8M0 scale can now "
+            "be twice as large"
+        )
         findings.append(notices.finding("tolerance-widened", module, literal, message))
         unwidened[module.path, line(literal)] = old
         widened = True
@@ -78,7 +84,8 @@ def review(
                 "tolerance-review",
                 module,
                 bound,
-                f"{test.name} holds a bound and reaches {names}, whose results change; the bound is left as it is",
+                f"{test.name} holds a bound and reaches {names}, whose results change; the "
+                "bound is left as it is",
             )
         )
 

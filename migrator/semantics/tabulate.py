@@ -10,7 +10,7 @@ from migrator.semantics.evaluate import Evaluator, held_as
 from migrator.semantics.formats import Format
 from migrator.semantics.interval import Array, Interval, point, unsigned
 from migrator.semantics.ir import Program, Undecidable
-from migrator.semantics.steps import SIGN, Steps, steps
+from migrator.semantics.steps import INFINITY, SIGN, Steps, steps, union
 
 MAX_INTERVALS = 4_000_000
 _CHUNK = 16384
@@ -22,7 +22,7 @@ _CHEAP_ROUND = 4096
 def encoder_table(program: Program, form: Format, mojo: Mojo) -> Steps:
     """The format only suggests the first split; the table does not depend on it."""
     evaluator = Evaluator(program, mojo)
-    lo, hi = _first_intervals(form)
+    lo, hi = _first_intervals(form, fine=not _truncates(evaluator, form))
     starts, codes, total = [], [], 0
     while len(lo):
         total += len(lo)
@@ -58,21 +58,33 @@ def _uncertain(program: Program) -> Undecidable:
     )
 
 
-@lru_cache(maxsize=8)
-def _first_intervals(form: Format) -> tuple[Array, Array]:
-    """Each sign and exponent; inside the format's range, cut at its values and midpoints."""
-    exponents = np.arange(256, dtype=np.uint32)
-    lowest, highest = 127 - form.bias - form.mantissa, 127 - form.bias + (1 << form.exponent)
-    fan = np.where((exponents >= lowest) & (exponents <= highest), form.mantissa + 1, 0)
-    cuts = np.concatenate(
-        [
-            (e << 23) + (np.arange(1 << k, dtype=np.uint32) << 23 - k)
-            for e, k in zip(exponents, fan.tolist(), strict=True)
-        ]
+def _truncates(evaluator: Evaluator, form: Format) -> bool:
+    """Whether all from 1 up to the next value of a wide format takes one code."""
+    ends = np.array(
+        [[1.0], [np.nextafter(np.float32(1 + 2.0**-form.mantissa), np.float32(0))]], np.float32
     )
-    cuts = np.concatenate([cuts, cuts + SIGN])
-    last = np.roll(cuts, -1) - 1
-    return np.stack([cuts, cuts + 1], 1).ravel(), np.stack([cuts, last], 1).ravel()
+    outcome = evaluator.run(Interval(ends[0], ends[1])) if form.bits > 8 else None
+    return outcome is not None and bool(
+        outcome.alive[0] and outcome.value.lo[0] == outcome.value.hi[0]
+    )
+
+
+@lru_cache(maxsize=8)
+def _first_intervals(form: Format, *, fine: bool) -> tuple[Array, Array]:
+    """Each sign and exponent, cut at the format's values; if `fine`, at its midpoints too."""
+    lowest, highest = 127 - form.bias - form.mantissa, 127 - form.bias + (1 << form.exponent)
+    fans = ((e, form.mantissa + fine if lowest <= e <= highest else 0) for e in range(256))
+    cuts = np.concatenate(
+        [np.arange(e << 23, e + 1 << 23, 1 << 23 - k, dtype=np.uint32) for e, k in fans]
+    )
+    # Zero and infinity always stand alone. Elsewhere, a cut point that stands alone settles a tie.
+    cuts = (
+        np.stack([cuts, cuts + 1], 1).ravel()
+        if fine
+        else union(cuts, np.array([1, INFINITY + 1], np.uint32))
+    )
+    starts = np.concatenate([cuts, cuts + SIGN])
+    return starts, np.roll(starts, -1) - 1
 
 
 def _split(lo: Array, hi: Array, fan: int) -> tuple[Array, Array]:

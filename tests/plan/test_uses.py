@@ -6,6 +6,8 @@ import re
 import pytest
 
 import migrator
+from migrator.plan.planner import make_plan
+from migrator.project.tree import Project
 from tests import support
 from tests.plan.sample import MINI, program
 from tests.support import migrate, run, statuses, write
@@ -110,7 +112,9 @@ def test_seeded_programs_print_the_same(seed, version, tmp_path):
         files = {"main.mojo": files["main.mojo"].replace("from lib.mini import Mini", MINI)}
     root = write(tmp_path, renamed(files, rng) if seed else files, version)
     before = run(version, root)
+    exhaustive = make_plan(Project(root, {}), exhaustive=True)
     plan = migrate(root)
+    assert plan == exhaustive
     assert [(each.status, each.reason) for each in plan.targets] == [("migrated", None)]
     assert run(version, root) == before
     assert migrator.plan_migration(root).changes == ()
@@ -157,6 +161,7 @@ BLOCKED = [
         "@fieldwise_init\nstruct Held(Writable):\n    var m: Mini\n    def write_to(self): ...",
         "derived `repr`",
     ),
+    ("pass", "struct Cursor:\n    def __next__(mut self) -> Mini: ...", "Cursor.__next__"),
     ("var c: Mini = a", "struct Scalar:\n    pass", "meaning of its own"),
     ("print(a.raw)  # migrate-dtypes: ignore[legacy-dtype]", "", "suppressed"),
     ("print(" + "(" * 300 + "a.raw" + ")" * 300 + ")", "", "nested more than"),

@@ -51,7 +51,8 @@ size_t skim_code(const char *text, size_t size, char *out) {
             }
             at = end;
         } else {
-            out[length++] = text[at++];
+            static const bool STOPS[256] = {['#'] = true, ['"'] = true, ['\''] = true, ['`'] = true};
+            while (at < size && !STOPS[(unsigned char)text[at]]) out[length++] = text[at++];
         }
     }
     return length;

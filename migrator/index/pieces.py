@@ -1,0 +1,104 @@
+"""Within the functions that a spread found, pick the statements that can hold its types."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from tree_sitter import Node
+
+from migrator.index.infer import Index
+from migrator.index.modules import Module
+from migrator.index.scopes import pattern_names
+from migrator.index.spread import Spread
+from migrator.index.symbols import Symbol
+from migrator.index.types import Type
+from migrator.syntax.nodes import child, parent, walk, words
+
+
+class Sieve:
+    """A statement counts if it names a value of the types, or opens a struct that holds one.
+
+    A holder is opened by building it or by naming a member whose interface involves the types.
+    Without `matters`, every statement counts.
+    """
+
+    def __init__(self, index: Index, reach: Spread, matters: Callable[[Type], bool] | None) -> None:
+        self.index, self.matters = index, matters
+        structs = [each for each in reach.carriers if each.kind == "struct"]
+        holders = [each for each in structs if each not in reach.carriers[each]]
+        self.direct = set(reach.names) - {each.name.encode() for each in holders}
+        self.direct |= {each.name.encode() for each in structs if each not in holders}
+        self.openers: set[bytes] = set()
+        self.open_structs = set(structs) - set(holders)
+        """Those whose `self` counts by itself, since an operator can reach the types unnamed."""
+        for holder in holders:
+            members = (each for symbols in index.members(holder).values() for each in symbols)
+            names = {each.name for each in members if not self.direct.isdisjoint(_interface(each))}
+            self.openers |= {name.encode() for name in names}
+            if any(name.startswith("__") for name in names - {"__init__"}):
+                self.open_structs.add(holder)
+        self.held = set(reach.names) | {b"self", b"Self"}
+        if len(self.open_structs) > len(structs) - len(holders):
+            self.direct = self.held
+        built = b"|".join([b"Self", *(re.escape(each.name.encode()) for each in holders)])
+        self._builds = re.compile(rb"\b(?:%s)\s*[(\[]" % built)
+
+    def pieces(self, module: Module, unit: Node) -> Iterator[Node]:
+        """A unit's simple statements and headers, less those that cannot matter."""
+        live, held, matters = set(self.direct), set(self.held), self.matters
+        if self.index.own_struct(module, unit) in self.open_structs:
+            live |= {b"self", b"Self"}
+
+        def visit(node: Node, returns: bool) -> Iterator[Node]:
+            kind, source = node.type, module.source[node.start_byte : node.end_byte]
+            if kind == "comment" or (
+                kind == "expression_statement" and node.children[0].type == "string"
+            ):
+                return
+            present = words(source)
+            is_due = matters is None or (returns and b"return" in present)
+            if not is_due and held.isdisjoint(present):
+                return
+            if kind == "function_definition":
+                header = words(module.source[node.start_byte : child(node, "body").start_byte])
+                result = node.child_by_field_name("result")
+                returns = result is not None and not live.isdisjoint(words(result.text or b""))
+                for names in (each for each in (live, held) if not each.isdisjoint(header)):
+                    names.add(child(node, "name").text or b"")
+            if kind in ("block", "signature", "parameters") or node.child_by_field_name("body"):
+                for each in node.named_children:
+                    yield from visit(each, returns)
+                return
+            opens = not self.openers.isdisjoint(present) or self._builds.search(source)
+            counts = is_due or opens or not live.isdisjoint(present)
+            if counts:
+                yield node
+            for name in _bound(node, b":=" in source) if matters else ():
+                found = self.index.type_of(module, name) if counts else None
+                if found is None or found.entity or found.args:
+                    held.update(words(name.text or b""))
+                if (
+                    found
+                    and matters
+                    and (matters(found) or (self.direct is self.held and any(found.structs())))
+                ):
+                    live.update(words(name.text or b""))
+                    held.update(words(name.text or b""))
+
+        return visit(unit, False)
+
+
+def _interface(member: Symbol) -> set[bytes]:
+    end = member.body.start_byte if member.kind == "function" else member.node.end_byte
+    return words(member.module.source[member.node.start_byte : end])
+
+
+def _bound(piece: Node, has_walrus: bool) -> Iterator[Node]:
+    holders = (
+        [each for each in walk(piece) if each.type == "named_expression"] if has_walrus else []
+    )
+    holders.append(parent(piece) if parent(piece).type == "for_statement" else piece)
+    while (inner := holders[-1].child_by_field_name("right")) and inner.type == "assignment":
+        holders.append(inner)
+    for holder in holders:
+        name = holder.child_by_field_name("name" if holder.type == "formal" else "left")
+        yield from pattern_names(name) if name and holder.type != "augmented_assignment" else ()
