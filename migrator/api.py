@@ -35,7 +35,7 @@ def plan_migration(
     fix_hazards: bool | None = None,
     mojo_version: str | None = None,
 ) -> Plan:
-    """Work out a migration, and write nothing. An argument left as None comes from the configuration."""
+    """Work out a migration, and write nothing. None leaves a setting to the configuration."""
     given = {
         "native": native,
         "only": only,
@@ -50,7 +50,7 @@ def plan_migration(
 
 
 def apply_plan(plan: Plan, *, allow_dirty: bool = False) -> Path | None:
-    """Write all of a plan or none of it. Returns the folder with the originals, if any were kept."""
+    """Write all of a plan or none of it. Returns the folder of originals, if any were kept."""
     from migrator.output.write import write_changes
 
     return write_changes(plan.root, plan.changes, allow_dirty=allow_dirty) if plan.changes else None

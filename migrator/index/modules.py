@@ -114,7 +114,7 @@ class Modules:
         """The root folder's name, by which it is imported if it is itself a package."""
 
     def changed(self, files: Mapping[str, bytes | None]) -> "Modules":
-        """The same set with some files replaced, added or removed. The rest are not parsed again."""
+        """The same set with some files replaced, added or removed. The rest keep their trees."""
         result = Modules({}, self.links, self.name)
         result.all = {path: module for path, module in self.all.items() if path not in files}
         for path, new in files.items():

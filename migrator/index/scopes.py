@@ -33,7 +33,8 @@ _SCOPES = frozenset(
     | {"except_clause", "constant_declaration", "function_type", *_TYPES}
 )
 _FLAT = frozenset(
-    "expression_statement variable_declaration assignment augmented_assignment return_statement".split()
+    "expression_statement variable_declaration assignment augmented_assignment "
+    "return_statement".split()
 )
 _PATTERNS = ("tuple_pattern", "pattern_list", "expression_list", "tuple", "binding")
 
@@ -47,7 +48,7 @@ def pattern_names(pattern: Node) -> Iterator[Node]:
 
 
 def is_reference(identifier: Node) -> bool:
-    """Whether an identifier is looked up in scope, unlike a member, a keyword or a declared name."""
+    """Whether an identifier is looked up in scope, unlike a member or a declared name."""
     above = parent(identifier)
     if above.type in ("module_path", "imported_name"):
         return False

@@ -1,7 +1,5 @@
 """The whole account of a target, and a rule's page."""
 
-import textwrap
-
 from migrator.output import phrases
 from migrator.output.streams import printable
 from migrator.plan.model import Conversion, Plan, Target
@@ -77,7 +75,5 @@ def _example(example: Example) -> str:
     version = f" on Mojo {example.mojo}" * (example.mojo != Example("").mojo)
     if example.becomes:
         return f"# Before{version}\n{example.code}\n# After\n{example.becomes}\n"
-    return (
-        "# "
-        f"{'Reported' if example.finds else 'Left alone'}{version}\n{textwrap.dedent(example.code)}\n"
-    )
+    verdict = "Reported" if example.finds else "Left alone"
+    return f"# {verdict}{version}\n{example.code}\n"

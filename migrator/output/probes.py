@@ -1,4 +1,4 @@
-"""A Mojo program that runs conversions at both sides of every breakpoint, to hold the checker to it."""
+"""A Mojo program that runs a conversion at both sides of every breakpoint of its table."""
 
 import posixpath
 from collections.abc import Sequence

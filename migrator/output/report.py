@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from migrator.findings import Finding
 from migrator.output import phrases
 from migrator.output.phrases import count, finding_line
 from migrator.output.streams import printable
@@ -96,13 +97,13 @@ def _removals(plan: Plan) -> list[str]:
 
 
 def _findings(plan: Plan) -> list[str]:
-    reasons = {each.reason for each in plan.targets}
+    def is_a_reason(finding: Finding) -> bool:
+        place = f"{plan._project.shown(finding.path)}:{finding.line}"
+        said = f"{place}: {finding.message.partition(' is blocked: ')[2]}"
+        return any(each.reason == said for each in plan.targets)
+
     rest = [
-        each
-        for each in plan.findings
-        if each.rule not in _IN_THE_TABLE
-        and f"{plan._project.shown(each.path)}:{each.line}: {each.message.partition(' is blocked: ')[2]}"
-        not in reasons
+        each for each in plan.findings if each.rule not in _IN_THE_TABLE and not is_a_reason(each)
     ]
     pressing = sorted(
         (

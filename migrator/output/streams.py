@@ -18,7 +18,7 @@ _STYLES = (
 
 
 def printable(text: str) -> str:
-    """Text from a user's files, with line breaks, control characters and stray bytes spelled out."""
+    """A user's text, with line breaks, control characters and stray bytes spelled out."""
 
     def spell(match: re.Match[str]) -> str:
         code = ord(match[0])

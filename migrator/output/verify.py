@@ -259,7 +259,7 @@ class _Judge:
 
 
 def _diagnostics(run: Run, path: str) -> list[tuple[int, str, str]]:
-    """Those in one file. `mojo doc` alone objects to a `main` in a package, so that one is left out."""
+    """Those in one file, less the objection to `main` in a package that only `doc` has."""
     found = _DIAGNOSTIC.findall(run.stderr)
     return [
         (int(line), kind, text)

@@ -62,6 +62,12 @@ def account(
         )
         notices.add("legacy-dtype", symbol.module, symbol.identifier, message)
         _caveats(index, subject, notices)
+    if not project.mojo.measured and not subject.blocks and not subject.skipped:
+        message = (
+            f"nobody has measured Mojo {project.mojo.version}: {subject.name} is compared "
+            "with the nearest older model, and gets no cast by default"
+        )
+        notices.add("unmeasured-compiler", symbol.module, symbol.identifier, message)
     mains = subject.mains
     conversions = tuple(
         _conversion(subject, each, each in mains, move, verdicts) for each in subject.conversions
@@ -158,13 +164,6 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
         )
     for hazard in subject.form.hazards(project.mojo, "move") if subject.is_struct else ():
         notices.add("native-moves", *place, f"{subject.name} becomes the native type; {hazard}")
-    if not project.mojo.measured:
-        notices.add(
-            "unmeasured-compiler",
-            *place,
-            f"nobody has measured Mojo {project.mojo.version}: {subject.name} is compared "
-            "with the nearest older model, and gets no cast by default",
-        )
     for function, rewrite in subject.rewrites.items():
         direction = "encode" if rewrite.conversion.encodes else "decode"
         for hazard in (

@@ -52,7 +52,7 @@ class Draft:
         return self.edits.get(module, []) + self.late.get(module, [])
 
     def library_name(self, name: str, modules: list[Module]) -> str:
-        """A library function's name, or another where the project gives that name its own meaning."""
+        """A library function's name, or another where the project has taken that name."""
         for module in modules:
             for node in module.occurrences([name.encode()]):
                 declares = node.parent is not None and node.parent.type in (

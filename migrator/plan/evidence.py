@@ -38,7 +38,7 @@ class Claim:
 @dataclass(frozen=True)
 class Evidence:
     programs: dict[str, tuple[str, ...]]
-    """The files with a `main` that the change can affect, and the changed conversions that each reaches."""
+    """The affected files that have a `main`, and the changed conversions that each reaches."""
     search_path: tuple[str, ...]
     claims: tuple[Claim, ...]
     unwidened: dict[tuple[str, int], str]

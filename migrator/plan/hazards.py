@@ -1,4 +1,4 @@
-"""Find the traps of the native dtypes: code that compiles to wrong numbers, or crashes the compiler."""
+"""Find the traps of the native dtypes: code that gives wrong numbers or crashes the compiler."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -197,7 +197,7 @@ def fnuz_isnan(at: Inspection, rule: Rule, captures: Captures) -> None:
 
 
 def _literals(at: Inspection, node: Node) -> Iterator[tuple[Node, Format]]:
-    """A literal that becomes a low-precision value by itself: given to its constructor, or implicitly."""
+    """A literal that becomes a low-precision value, through its constructor or implicitly."""
     above = parent(node)
     if at.type_of(node) not in (t.INT_LITERAL, t.FLOAT_LITERAL) or (
         at.type_of(above) in (t.INT_LITERAL, t.FLOAT_LITERAL) and above.type.endswith("_operator")

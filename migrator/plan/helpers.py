@@ -23,7 +23,8 @@ def section(site: Site, move: Move) -> str:
     marker = f"# migrate-dtypes: v{MARKER_VERSION} target={subject.name} dtype={move.form.dtype}"
     for main in subject.mains:
         function = main.code.function
-        marker += f" {main.code.direction}={INLINE if move.is_inline(function) else move.helper(function)}"
+        name = INLINE if move.is_inline(function) else move.helper(function)
+        marker += f" {main.code.direction}={name}"
         if not main.encodes and len(main.reachable) == main.reachable[-1] + 1 < 1 << move.form.bits:
             marker += f" codes={len(main.reachable)}"
     declared = sorted(

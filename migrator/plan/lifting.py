@@ -26,7 +26,7 @@ from migrator.syntax.nodes import (
 
 
 def prepare(site: Site, move: Move, member: Symbol) -> None:
-    """Add the edits that free a member from its struct. They go before the rules' edits inside it."""
+    """Add the edits that free a member from its struct. Call it before the rules run."""
     source, node = site.module.source, member.node
     site.edit(member.identifier, move.helper(member))
     for each in node.named_children:

@@ -99,7 +99,7 @@ def _raw(site: Site, move: Move, node: Node, value: Node, fallback: Symbol | str
         name = site.helper(move, fallback if isinstance(fallback, Symbol) else "from_bits")
         return [name, "(", span(value), ")"] if value == node else site.call(name, node, None)
     if move.form.carrier and found.dtype:
-        # Parentheses keep line breaks legal, and `UInt8(x)` stays a copy where `x` would be a place.
+        # `UInt8(x)` keeps the precedence, and stays a copy where `x` would be a place.
         return [site.native_type(move, node), "(", span(value), ")"]
     return site.from_bits(move, site.as_storage(move, value))
 

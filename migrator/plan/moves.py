@@ -106,7 +106,7 @@ def only_sets_field(constructor: Symbol, raw: Symbol) -> Node | None:
 
 
 def plan_moves(draft: Draft, subjects: list[Subject], modules: list[Module]) -> dict[Symbol, Move]:
-    """Give each struct an alias and a home that collide with nothing in the modules that use them."""
+    """Give each struct an alias and a home that collide with nothing in these modules."""
     index = draft.index
     leaving = {subject.symbol for subject in subjects}
     homes = {subject.symbol.module.folder for subject in subjects}

@@ -57,7 +57,7 @@ class Notices:
         return True
 
     def add_outside_mojo(self, findings: list[Finding]) -> None:
-        """Findings in CI files and the like, where a suppression holds for its own line or the next."""
+        """Findings in CI files and the like, where a suppression covers one line."""
         for each in findings:
             lines = self.project.read(each.path).split(b"\n")[max(each.line - 2, 0) : each.line]
             marks = (

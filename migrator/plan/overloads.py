@@ -57,7 +57,7 @@ def check_definition(site: Site, function: Symbol) -> None:
 
 
 def check_call(site: Site, node: Node) -> None:
-    """Among overloads that mention a moving struct, a call must still have exactly its old choice."""
+    """Among overloads that mention a moving struct, a call must keep its old choice."""
     callee = site.type_of(child(node, "function"))
     if not isinstance(callee.entity, Symbol) and not t.instance(callee).struct:
         return

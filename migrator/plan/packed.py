@@ -70,7 +70,7 @@ def pointer_index(at: Inspection, rule: Rule, captures: Captures) -> None:
 
 
 def _byte_source(at: Inspection, pointer: Node) -> tuple[Node, Node] | None:
-    """The cast that made an FP4 pointer in this function, and the byte pointer that it was made from."""
+    """The cast that made an FP4 pointer in this function, and the byte pointer behind it."""
     symbol = at.index.entity_of(at.module, pointer) if pointer.type == "identifier" else None
     cast = unwrap(pointer)
     if isinstance(symbol, Symbol):

@@ -109,7 +109,7 @@ def _select(index: Index, subjects: list[Subject], notices: Notices) -> None:
         known |= {settings["target"] for module in marked for _, _, settings in markers(module)}
     for setting, given in (("native", config.native), ("only", config.only)):
         for name in given:
-            # A function that an earlier run replaced is no target any more, but naming it is no mistake.
+            # A function that an earlier run replaced is no target now, yet may still be named.
             if (
                 name not in known
                 and (setting, name) != ("native", "all")

@@ -55,7 +55,7 @@ def nonstandard_read(at: Inspection, rule: Rule, captures: Captures) -> None:
 
 
 def _makers(at: Inspection, value: Node) -> Iterator[Symbol]:
-    """The functions whose results can end up in an expression, through variables, fields and lists."""
+    """The functions whose results reach an expression through variables, fields and lists."""
     index = at.index
     pending: list[tuple[Module, Node]] = [(at.module, value)]
     seen: set[Symbol] = set()

@@ -42,7 +42,7 @@ def _roots(modules: Modules, module: Module, location: str) -> Iterator[str]:
 
 
 def module_path(modules: Modules, importer: Module, location: str, witnesses: list[Module]) -> str:
-    """`importer` is the file as it was. Witnesses are other files that import from the same place."""
+    """`importer` is the file as it was. Witnesses are files that import from the same place."""
     top = posixpath.dirname(location)
     in_package = modules.is_package(top)
     while top and modules.is_package(top) and modules.is_package(posixpath.dirname(top)):

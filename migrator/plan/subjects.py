@@ -224,7 +224,7 @@ def _note_obstacle(symbol: Symbol, code: Lowered, notices: Notices) -> None:
 
 
 def _handles_bits(code: Lowered) -> bool:
-    """Whether it can grow exponentially, as a float format must. Most projects then need no numpy."""
+    """Whether it can grow exponentially, as a format must. This spares most projects numpy."""
     if ir.width(code.code.dtype) <= 16 and _TELLING_TEXT.search(code.function.body.text or b""):
         return True
     nodes = list(ir.nodes(code.program.result))

@@ -14,8 +14,8 @@ Drop = Callable[[Array, str], None]
 class Interval(NamedTuple):
     """One closed interval a lane, or one for all lanes. When `lo is hi`, every lane is a point.
 
-    Floats are ordered with -0 below +0. A float lane is a finite range, one infinity, or NaNs alone,
-    between two bit patterns. A Bool is False below True.
+    Floats are ordered with -0 below +0. A float lane is a finite range, one infinity, or NaNs
+    alone, between two bit patterns. A Bool is False below True.
     """
 
     lo: Array

@@ -16,7 +16,7 @@ _SAMPLE = 512
 
 
 def constructible(constructors: list[Lowered], bits: int, mojo: Mojo) -> Array:
-    """The codes that constructors from raw bits can make; all of them, where that is not certain."""
+    """The codes that constructors from raw bits can make; all, where that is not certain."""
     every = np.arange(1 << min(bits, 16))
     made = np.zeros(len(every), bool)
     for each in constructors:
@@ -44,7 +44,7 @@ def nearest(code: Lowered, mojo: Mojo, codes: Array | None = None) -> Format | N
 
 
 def agreement(code: Lowered, form: Format, mojo: Mojo, codes: Array | None = None) -> float:
-    """The share of a format's codes that a decoder reads, or an encoder writes, as the format does."""
+    """The share of a format's codes that a conversion reads or writes as the format does."""
     held = code.code.dtype
     codes = reachable(form, codes)
     if (
