@@ -1,5 +1,6 @@
 """Move Mojo code from hand-written low-precision floats to the native dtypes."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -17,19 +18,14 @@ __all__ = [
     "plan_migration",
 ]
 
+_HOMES = ("api", "errors", "findings", "plan.model", "semantics.results")
+
 if TYPE_CHECKING:
-    from migrator.api import (
-        Cause,
-        Change,
-        Conversion,
-        Finding,
-        MigrationError,
-        Plan,
-        Target,
-        Verdict,
-        apply_plan,
-        plan_migration,
-    )
+    from migrator.api import apply_plan, plan_migration
+    from migrator.errors import MigrationError
+    from migrator.findings import Change, Finding
+    from migrator.plan.model import Conversion, Plan, Target
+    from migrator.semantics.results import Cause, Verdict
 
 
 def language() -> object:
@@ -43,6 +39,5 @@ def __getattr__(name: str) -> object:
     # Loaded on first use, so that `--help` and `--version` need none of it.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from migrator import api
-
-    return getattr(api, name)
+    modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

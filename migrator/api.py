@@ -4,25 +4,9 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from migrator.errors import MigrationError
-from migrator.findings import Change, Finding
-from migrator.plan.model import Conversion, Plan, Target
+from migrator.plan.model import Plan
 from migrator.plan.planner import make_plan
 from migrator.project.tree import Project
-from migrator.semantics.results import Cause, Verdict
-
-__all__ = [
-    "Cause",
-    "Change",
-    "Conversion",
-    "Finding",
-    "MigrationError",
-    "Plan",
-    "Target",
-    "Verdict",
-    "apply_plan",
-    "plan_migration",
-]
 
 
 def plan_migration(

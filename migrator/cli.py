@@ -102,6 +102,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (MigrationError, OSError) as error:
         tell(f"migrate-dtypes: error: {printable(str(error))}\n")
         return 2
+    except RecursionError:
+        tell("migrate-dtypes: error: a chain of imports or declarations is too long to follow\n")
+        return 2
     except KeyboardInterrupt:
         tell("migrate-dtypes: interrupted\n")
         return 130

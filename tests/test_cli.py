@@ -163,3 +163,7 @@ def test_a_project_without_low_precision_code_loads_no_heavy_library(tmp_path):
     loaded = command(tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}, text=True).stderr
     assert "migrator.plan.planner" in loaded
     assert not [name for name in ("numpy", "libcst", "rich") if f" {name}\n" in loaded]
+
+
+def test_every_public_name_exists():
+    assert [getattr(migrator, name).__name__ for name in migrator.__all__] == migrator.__all__

@@ -150,3 +150,12 @@ def test_a_file_past_the_size_limit_blocks_what_it_may_use(tmp_path):
     )
     [mini] = [each for each in migrator.plan_migration(root).targets if each.status == "blocked"]
     assert (mini.name, "limit of 8 MiB" in mini.reason) == ("Mini", True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [b"# old\rfrom quant import Mini\rdef f(m: Mini):\r\tpass\r", b"from quant import Mini\n\0\n"],
+)
+def test_a_file_with_strange_bytes_blocks_what_it_uses(text, tmp_path):
+    plan = migrator.plan_migration(write(fixture("demo", tmp_path), {"strange.mojo": text}))
+    assert statuses(plan)["Mini"] == "blocked"

@@ -13,7 +13,14 @@ from tree_sitter import Node, Tree
 
 from migrator.findings import position
 from migrator.project.tree import MAX_FILE_BYTES
-from migrator.syntax.nodes import code_only, first_error, parse_tree, vocabulary
+from migrator.syntax.nodes import (
+    MAX_DEPTH,
+    code_only,
+    first_error,
+    parse_tree,
+    too_deep,
+    vocabulary,
+)
 
 STANDARD_LIBRARY = frozenset(
     "std algorithm base64 benchmark bit buffer builtin collections compile complex gpu "
@@ -48,11 +55,11 @@ class Module:
         """Why the file cannot be analysed, with a byte offset."""
         if len(self.source) > MAX_FILE_BYTES:
             return 0, f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
-        return (
-            (first_error(self.root).start_byte, "it does not parse")
-            if self.root.has_error
-            else None
-        )
+        if self.root.has_error:
+            return first_error(self.root).start_byte, "it does not parse"
+        # Even finding a parent is slow in a very deep tree, so such a file is refused whole.
+        deep = too_deep(self.root, beyond=500)
+        return deep and (deep.start_byte, f"its code is nested more than {MAX_DEPTH} deep")
 
     @cached_property
     def code(self) -> bytes:

@@ -135,6 +135,10 @@ def _claim(subject: Subject, conversion: Conversion, move: Move | None) -> Claim
     )
     keyword = f"{first.name}=" if first and first.keyword_only else ""
     path, name = function.module.path, function.qualified
+    if subject.marked and rewrite and not rewrite.shape and not rewrite.scale:
+        return Claim(
+            subject.name, conversion, behaviour, ends_of(subject, conversion), None, "", True
+        )
     if move is not None:
         if move.is_inline(function):
             return Claim(

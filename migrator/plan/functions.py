@@ -5,6 +5,7 @@ from dataclasses import replace
 from migrator.index.symbols import Symbol
 from migrator.plan.draft import Draft
 from migrator.plan.helpers import describe
+from migrator.plan.inlining import inline
 from migrator.plan.rewrites import ends_of
 from migrator.plan.subjects import Subject
 from migrator.syntax.edits import Edit, indentation, line_start
@@ -13,6 +14,8 @@ from migrator.syntax.nodes import is_docstring, parts
 
 def replace_bodies(draft: Draft, subject: Subject) -> None:
     for function, rewrite in subject.rewrites.items():
+        if subject.marked and inline(draft, function, rewrite):
+            continue
         module, source = function.module, function.module.source
         bitcast = draft.library_name("bitcast", [module])
         ends = replace(ends_of(subject, rewrite.conversion), bitcast=bitcast)

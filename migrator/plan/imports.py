@@ -86,11 +86,6 @@ def _prune(draft: Draft, index: Index, module: Module, doomed: dict[Module, list
         )
         if private and symbol.kind in ("function", "constant") and symbol.owner is None:
             bound[symbol.name.encode()].append(symbol.node)
-    bound = {
-        name: nodes
-        for name, nodes in bound.items()
-        if name.decode() not in draft.wants.get(module.path, ())
-    }
     outside: tuple[set[bytes], list[tuple[Module, Node]]] | None = None
     while orphans := [
         name

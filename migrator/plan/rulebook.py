@@ -1,7 +1,8 @@
 """Load the rule files, and match their queries and types against code."""
 
+import sys
 import tomllib
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -99,13 +100,11 @@ class Matcher:
 
 def around(nodes: list[Node], seeds: list[Node]) -> set[Node]:
     """Those of some nodes that are a seed or hold one."""
-    ranges = [seed.byte_range for seed in seeds]
+    ranges = sorted(seed.byte_range for seed in seeds)
+    # The earliest end among the seeds from each one on.
+    ends = [*accumulate((end for _, end in reversed(ranges)), min, initial=sys.maxsize)][::-1]
     return {
-        node
-        for node in nodes
-        for low, high in (node.byte_range,)
-        for start, end in ranges
-        if low <= start and end <= high
+        each for each in nodes if ends[bisect_left(ranges, (each.start_byte, 0))] <= each.end_byte
     }
 
 

@@ -23,6 +23,7 @@ from migrator.syntax.nodes import (
     unwrap,
     walk,
     within,
+    words,
 )
 
 ASSERTION = re.compile(r"_?(?:assert|expect|check)(?:_|$)")
@@ -145,12 +146,22 @@ def _relative_bounds(draft: Draft, test: Symbol, nodes: list[Node]) -> Iterator[
                     if any(_is_error(draft, test, each) for each in parts(products[0]))
                     else parts(products[0])
                 )
-            elif "/" in text(error) or re.search(r"(?:^|_)rel", text(sides[0])):
+            elif _is_ratio(draft, test, error) or re.search(r"(?:^|_)rel", text(sides[0])):
                 factors = [sides[1]]
         literals = [
             found for each in factors if (found := _definition(draft, test, each)).type == "float"
         ]
         yield from literals if len(literals) == 1 else ()
+
+
+def _is_ratio(draft: Draft, test: Symbol, error: Node) -> bool:
+    """Whether a difference is divided by one of its own terms, and not by a count."""
+    for node in walk(error):
+        if field_text(node, "operator") == "/":
+            difference = _definition(draft, test, child(node, "left"), only_here=False)
+            shared = words(difference.text or b"") & words(child(node, "right").text or b"")
+            return any(each[:1].islower() and each != b"abs" for each in shared)
+    return False
 
 
 def _is_relative_keyword(node: Node) -> bool:

@@ -52,7 +52,7 @@ class Project:
             if (
                 is_mojo
                 and (source := self._read(path, None)) is not None
-                and b"\0" not in source[:8000]
+                and not _is_binary(source)
             ):
                 sources[path] = source
         return sources
@@ -108,6 +108,11 @@ class Project:
     def shown(self, path: str) -> str:
         """A path as reports give it: relative to the path that the user named."""
         return path if self.folder == self.root else os.path.relpath(self.root / path, self.folder)
+
+
+def _is_binary(source: bytes) -> bool:
+    """A stray NUL does not make one: such a file must still be able to block."""
+    return source.count(0, 0, 4096) > source.count(b"\n", 0, 4096)
 
 
 def _project_root(folder: Path, repository: Path | None) -> Path:

@@ -40,12 +40,12 @@ class Conversion:
     def behaviour(self) -> Behaviour | Undecidable:
         """What it gives for every input that its type allows."""
         program = self.code.program
-        try:
-            if self.encodes:
+        if self.encodes:
+            try:
                 return tabulate.encoder_table(program, self.form, self.mojo)
-            results, _, stuck = self._decoded()
-        except Undecidable as why:
-            return why
+            except Undecidable as why:
+                return why
+        results, _, stuck = self._decoded()
         if (
             stuck is None
             and ir.width(program.input) > 16
@@ -71,10 +71,7 @@ class Conversion:
             return compare_encoders(
                 self.behaviour, native, self.form, skip_nans=self.form.special == "none"
             )
-        try:
-            results, certain, stuck = self._decoded()
-        except Undecidable as why:
-            return unknown(why)
+        results, certain, stuck = self._decoded()
         if stuck and not certain[self.reachable].all():
             return unknown(stuck)
         mine, theirs = (

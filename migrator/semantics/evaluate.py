@@ -15,7 +15,8 @@ MAX_ITERATIONS = 1200
 """Of one loop: enough to walk a Float64's exponent."""
 MAX_WORK = 1_500_000_000
 """Operations times lanes in one proof, which is a few seconds."""
-_OVERHEAD = 4000
+_OVERHEAD = 25_000
+"""What an operation costs besides its lanes, so that the limit bounds small runs too."""
 
 _COMPARISONS = {
     "lt": interval.less,

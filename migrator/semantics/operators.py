@@ -6,6 +6,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+from migrator.index.infer import BINARY
 from migrator.semantics.formats import FORMATS
 from migrator.semantics.ir import FLOATS, Place, is_integer
 from migrator.semantics.values import (
@@ -27,19 +28,8 @@ from migrator.semantics.values import (
 )
 
 _LARGEST_EXPONENT = 4096
-_NAMES = {
-    **{
-        "+": "add",
-        "-": "sub",
-        "*": "mul",
-        "/": "truediv",
-        "//": "floordiv",
-        "%": "mod",
-        "**": "pow",
-    },
-    **{"&": "and_", "|": "or_", "^": "xor", "<<": "lshift", ">>": "rshift"},
-}
-COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+COMPARISONS = {symbol: BINARY[symbol] for symbol in ("<", "<=", ">", ">=", "==", "!=")}
+_NAMES = {symbol: name for symbol, name in BINARY.items() if symbol not in (*COMPARISONS, "@")}
 
 # The exponents at which each way to raise two is exact on every compiler and CPU.
 EXACT_POWERS = {"exp2": (-126, 126), "ldexp": (-126, 128), "**": (-127, 130)}
@@ -106,8 +96,7 @@ def binary(symbol: str, left: Thing, right: Thing, place: Place) -> Thing:
     )
     if symbol not in allowed.split():
         raise Unsupported(f"`{symbol}` on {dtype}")
-    name = _NAMES[symbol].rstrip("_")
-    return operate(name, a.kind, place, a, b)
+    return operate(_NAMES[symbol], a.kind, place, a, b)
 
 
 def compare(symbol: str, left: Thing, right: Thing, place: Place) -> Value:
@@ -203,7 +192,7 @@ def _fold(symbol: str, a: int | Fraction | float, b: int | Fraction | float) -> 
         abs(a) != 2 or b.denominator != 1 or (whole and b.numerator < 0) or abs(b.numerator) > 126
     ):
         raise Unsupported("a literal power of anything but 2")
-    function: Callable[[Any, Any], Any] = getattr(python, _NAMES[symbol])
+    function: Callable[[Any, Any], Any] = getattr(python, f"__{_NAMES[symbol]}__")
     try:
         result = function(Fraction(a) if symbol == "/" or not whole else a, b)
     except (ValueError, ZeroDivisionError) as error:

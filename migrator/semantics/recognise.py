@@ -20,10 +20,7 @@ def constructible(constructors: list[Lowered], bits: int, mojo: Mojo) -> Array:
     every = np.arange(1 << min(bits, 16))
     made = np.zeros(len(every), bool)
     for each in constructors:
-        try:
-            results, _, stuck = tabulate.run_on(each.program, mojo, every)
-        except Undecidable:
-            return every
+        results, _, stuck = tabulate.run_on(each.program, mojo, every)
         if stuck:
             return every
         made[results.lo.astype(np.int64) % len(every)] = True
@@ -56,24 +53,19 @@ def agreement(code: Lowered, form: Format, mojo: Mojo, codes: Array | None = Non
     if len(codes) > _SAMPLE:
         codes = codes[:: len(codes) // _SAMPLE | 1]
     numbers = standard.values(form)[codes]
-    try:
-        if code.direction == "encode":
-            codes, numbers = codes[np.isfinite(numbers)], numbers[np.isfinite(numbers)]
-            value, certain, _ = tabulate.run_on(code.program, mojo, numbers)
+    if code.direction == "encode":
+        codes, numbers = codes[np.isfinite(numbers)], numbers[np.isfinite(numbers)]
+        value, certain, _ = tabulate.run_on(code.program, mojo, numbers)
+        results = value.lo
+        right = certain & (results.astype(np.int64) & (1 << min(ir.width(held), 32)) - 1 == codes)
+    else:
+        if form.bits > 8:
+            value, certain, _ = tabulate.run_on(code.program, mojo, codes)
             results = value.lo
-            right = certain & (
-                results.astype(np.int64) & (1 << min(ir.width(held), 32)) - 1 == codes
-            )
         else:
-            if form.bits > 8:
-                value, certain, _ = tabulate.run_on(code.program, mojo, codes)
-                results = value.lo
-            else:
-                value, certain, _ = tabulate.decoder_run(code.program, mojo, 256)
-                results, certain = value.lo[codes], certain[codes]
-            right = certain & ((results == numbers) | (np.isnan(results) & np.isnan(numbers)))
-    except Undecidable:
-        return 0.0
+            value, certain, _ = tabulate.decoder_run(code.program, mojo, 256)
+            results, certain = value.lo[codes], certain[codes]
+        right = certain & ((results == numbers) | (np.isnan(results) & np.isnan(numbers)))
     # Code for scales has no use for the sign. Sixteen codes are too few to excuse half of them.
     positive = codes < form.magnitudes
     signless = form.bits >= 8 and not right[~positive & (numbers != 0) & np.isfinite(numbers)].any()
@@ -83,8 +75,5 @@ def agreement(code: Lowered, form: Format, mojo: Mojo, codes: Array | None = Non
 def obstacle(code: Lowered, mojo: Mojo) -> Undecidable | None:
     """What keeps the checker from running most of a conversion, if anything does."""
     ordinary = np.linspace(0.5, 6, 64) if code.direction == "encode" else np.arange(256) * 257
-    try:
-        _, certain, stuck = tabulate.run_on(code.program, mojo, ordinary)
-    except Undecidable as why:
-        return why
+    _, certain, stuck = tabulate.run_on(code.program, mojo, ordinary)
     return stuck if certain.mean() < ENOUGH else None

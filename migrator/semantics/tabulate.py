@@ -109,7 +109,14 @@ def run_on(
     program: Program, mojo: Mojo, inputs: Array
 ) -> tuple[Interval, Array, Undecidable | None]:
     """Results for concrete inputs, which of them are certain, and why any is not."""
-    outcome = Evaluator(program, mojo).run(point(inputs.astype(held_as(program.input))))
+    try:
+        outcome = Evaluator(program, mojo).run(point(inputs.astype(held_as(program.input))))
+    except Undecidable as why:
+        return (
+            point(np.zeros(len(inputs), held_as(program.result.dtype))),
+            np.zeros(len(inputs), bool),
+            why,
+        )
     lo, hi = outcome.value.lo, outcome.value.hi
     certain = outcome.alive & ((unsigned(lo) == unsigned(hi)) | (lo != lo))
     return outcome.value, certain, None if certain.all() else outcome.stuck or _uncertain(program)

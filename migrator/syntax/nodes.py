@@ -97,17 +97,14 @@ def walk(node: Node) -> list[Node]:
     return found
 
 
-def too_deep(node: Node) -> bool:
-    if node.descendant_count <= MAX_DEPTH:
-        return False
-    level = [node]
+def too_deep(node: Node, beyond: int = 8) -> Node | None:
+    """A node that lies too deep. Those with few descendants cannot, and are not looked into."""
+    level = [node] if node.descendant_count > MAX_DEPTH else []
     for _ in range(MAX_DEPTH):
-        level = [
-            below for each in level for below in each.named_children if below.descendant_count > 8
-        ]
+        level = [n for each in level for n in each.named_children if n.descendant_count > beyond]
         if not level:
-            return False
-    return True
+            return None
+    return level[0]
 
 
 def first_error(root: Node) -> Node:

@@ -52,6 +52,7 @@ def test_steps_give_the_same_results_as_one_run(version, tmp_path):
     assert set(statuses(last).values()) == {"migrated"}
     assert set(support.tree(steps)) == set(support.tree(once))
     assert found(last, "tolerance-widened")
+    assert "mini_pack" not in "".join(text.decode() for text in support.tree(steps).values())
     assert run(version, steps) == run(version, once)
     assert migrator.plan_migration(steps, native=["all"]).changes == ()
 
@@ -86,6 +87,7 @@ def chop(x: Float32) -> Scalar[DType.bfloat16]:
         ("assert_true(error / x < 0.5)", True),
         ("assert_true(error < x * 0.4)", False),
         ("assert_true(error < 0.5)", False),
+        ("var mean_error = error / 64.0\nassert_true(mean_error < 0.5)", False),
         ("assert_true(error > x * 0.5)", False),
         ("assert_true(got < x * 0.5)", False),
         ("assert_almost_equal(got, x, atol=0.5)", False),

@@ -165,7 +165,7 @@ BLOCKED = [
     ("var c: Mini = a", "struct Scalar:\n    pass", "meaning of its own"),
     ("print(a.raw)  # migrate-dtypes: ignore[legacy-dtype]", "", "suppressed"),
     ("print(" + "(" * 300 + "a.raw" + ")" * 300 + ")", "", "nested more than"),
-    ("print(a.raw" + " + 1" * 10000 + ")", "", "nested more than"),
+    ("print(a.raw" + " + Mini(1).raw" * 10000 + ")", "", "nested more than"),
     ("print(a.raw", "", "does not parse"),
 ]
 

@@ -148,3 +148,12 @@ def f(x: Float32) -> UInt8:
 def test_a_code_in_a_signed_type_is_its_bits():
     found = conversion(f"{CODECS}\ndef f(x: Float32) -> Int8:\n    return Int8(to_activation(x))\n")
     assert found.against_native.equivalent
+
+
+def test_an_endless_nest_of_loops_meets_the_work_limit():
+    body = "    while True:\n        for _ in range(1000):\n            pass\n"
+    verdict = conversion(f"def f(code: UInt8) -> Float32:\n{body}").against_native
+    assert (verdict.verdict, verdict.construct) == (
+        "unknown",
+        "a proof that exceeds the work limit",
+    )

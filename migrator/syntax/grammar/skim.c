@@ -37,8 +37,7 @@ size_t skim_code(const char *text, size_t size, char *out) {
     while (at < size) {
         char c = text[at];
         if (c == '#') {
-            const char *end = memchr(text + at, '\n', size - at);
-            at = end ? (size_t)(end - text) : size;
+            while (at < size && text[at] != '\n' && text[at] != '\r') at++;
         } else if (c == '"' || c == '\'' || c == '`') {
             size_t end = string_end(text, size, at);
             // After an unfinished string nothing can be ruled out, so the rest counts as code.
