@@ -62,6 +62,8 @@ def in_dialect(source, version):
         source = re.sub(r"\bPointer\(to=", "UnsafePointer(to=", source)
     if release(version) < (0, 26, 2):
         source = re.sub(r"\bdef ", "fn ", source).replace("from std.", "from ")
+    if release(version) < (0, 26, 1):
+        source = source.replace("Equatable", "EqualityComparable")
     return source.replace('mojo = "==1.2.0"', f'mojo = "=={version}"')
 
 

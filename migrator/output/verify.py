@@ -212,7 +212,8 @@ class _Judge:
                 self.result.old_failures.append(f"{shown}:{line}: {text}")
 
     def _table(self, number: int, claim: Claim) -> None:
-        label = f"{claim.target} {claim.conversion.code.direction}"
+        home = self.plan._project.shown(claim.conversion.code.function.module.path)
+        label = f"{claim.target} {claim.conversion.code.direction} ({home})"
         source, data = self.scratch / f"probe{number}.mojo", self.scratch / f"inputs{number}.txt"
         source.write_text(
             probes.program(

@@ -23,7 +23,10 @@ def small(root, **more):
         (
             b">> 20",
             b">> 21",
-            ["Mini encode: this compiler on this CPU disagrees", "main.mojo: its output changed"],
+            [
+                "Mini encode (mini.mojo): this compiler on this CPU disagrees",
+                "main.mojo: its output changed",
+            ],
         ),
         (b"magnitude = bits", b"magnitude = nothing", ["dtype_helpers.mojo:", "main.mojo: "]),
     ],
