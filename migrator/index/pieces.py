@@ -31,8 +31,9 @@ class Sieve:
         self.open_structs = set(structs) - set(holders)
         """Those whose `self` counts by itself, since an operator can reach the types unnamed."""
         for holder in holders:
-            members = (each for symbols in index.members(holder).values() for each in symbols)
-            names = {each.name for each in members if not self.direct.isdisjoint(_interface(each))}
+            names = self._involved(
+                [each for symbols in index.members(holder).values() for each in symbols]
+            )
             self.openers |= {name.encode() for name in names}
             if any(name.startswith("__") for name in names - {"__init__"}):
                 self.open_structs.add(holder)
@@ -41,6 +42,15 @@ class Sieve:
             self.direct = self.held
         built = b"|".join([b"Self", *(re.escape(each.name.encode()) for each in holders)])
         self._builds = re.compile(rb"\b(?:%s)\s*[(\[]" % built)
+
+    def _involved(self, members: list[Symbol]) -> set[str]:
+        """The members that involve the types. Any constant may, and with it whatever names it."""
+        constants = {each.name.encode() for each in members if each.kind == "constant"}
+        return {
+            each.name
+            for each in members
+            if not _interface(each).isdisjoint(self.direct | constants)
+        }
 
     def pieces(self, module: Module, unit: Node) -> Iterator[Node]:
         """A unit's simple statements and headers, less those that cannot matter."""

@@ -59,8 +59,11 @@ def spread(index: Index, symbols: list[Symbol], spellings: set[bytes]) -> Spread
                     (module, batch[name]) for name in module.words.intersection(batch)
                 ]
                 continue
+            body_end, body_origins = 0, Origins()
             for node in module.occurrences(batch):
                 spelled = node.text or b""
+                if node.start_byte < body_end and batch[spelled] <= body_origins:
+                    continue
                 entity = None if spelled in spellings else _meaning(index, module, node)
                 origins = batch[spelled] if entity is None else _origins(found, entity)
                 if not origins or (entity is None and spelled not in spellings):
@@ -85,6 +88,12 @@ def spread(index: Index, symbols: list[Symbol], spellings: set[bytes]) -> Spread
                     unit, exposed = _unit(node)
                     units = found.units.setdefault(module, {})
                     units[unit] = units.get(unit, origins) | origins
+                    # The rest of a function's body can add nothing, unless it imports something.
+                    if (
+                        not exposed
+                        and b"import" not in module.source[node.end_byte : unit.end_byte]
+                    ):
+                        body_end, body_origins = unit.end_byte, units[unit]
                     for symbol in _declared(index, module, exposed) if exposed else ():
                         carry(symbol, origins)
     return found

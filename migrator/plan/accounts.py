@@ -115,10 +115,23 @@ def _conversion(
     helper = move.helpers.get(function) if move else None
     direction: Literal["encode", "decode"] = "encode" if old.encodes else "decode"
     kind = rewrite.kind if rewrite else "lifted" if move else "kept"
-    after = verdicts.get(function) or old.against(old)
-    return Conversion(
-        old.name, direction, kind, old.against_native, after, main, old.code.assumed, helper
+    before, after = (
+        _as_it_read(subject, old, each)
+        for each in (old.against_native, verdicts.get(function) or old.against(old))
     )
+    return Conversion(old.name, direction, kind, before, after, main, old.code.assumed, helper)
+
+
+def _as_it_read(subject: Subject, old: "conversion.Conversion", verdict: Verdict) -> Verdict:
+    """Give an encoder's old codes the meaning that the target's own decoder gives them."""
+    decoder = subject.main(encodes=False) if old.encodes else None
+    if decoder is None:
+        return verdict
+    causes = (
+        replace(each, old_decimal=decoder.reading(int(each.old, 16)) or each.old_decimal)
+        for each in verdict.causes
+    )
+    return replace(verdict, causes=tuple(causes))
 
 
 def _why_kept(subject: Subject) -> str:

@@ -23,7 +23,6 @@ from migrator.syntax.edits import (
     render,
 )
 from migrator.syntax.nodes import (
-    ancestors,
     code_only,
     field_text,
     is_docstring,
@@ -286,6 +285,7 @@ def _needs(
 ) -> dict[Node | None, dict[str, list[str]]]:
     """For each place of an old import, or None for the top of the file, what to import there."""
     top = next((each for each in anchors if parent(each).type == "module"), None)
+    local = [(each, parent(each)) for each in anchors if parent(each).type == "block"]
     before = draft.index.modules
     model = before.all.get(module.path) or Module(module.path, b"")
     witnesses = [before.all[path] for path in draft.stale_imports if path in before.all]
@@ -297,15 +297,15 @@ def _needs(
                 {top} if not _is_bound(index.top(module).get(name, [None])[-1], doomed) else set()
             )
         for node in module.occurrences([name.partition(".")[0].encode()]):
+            if top in places:
+                break
             if is_reference(node) and not _is_bound(_binding(index, module, node, doomed), doomed):
-                blocks = list(ancestors(node))
                 above = (
                     each
-                    for block in blocks
-                    for each in anchors
-                    if parent(each) == block and each.end_byte < node.start_byte
+                    for each, block in local[::-1]
+                    if each.end_byte < node.start_byte < block.end_byte
                 )
-                places.add(next((each for each in above if parent(each).type == "block"), top))
+                places.add(next(above, top))
         if not places:
             continue
         path = (

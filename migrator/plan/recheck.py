@@ -89,7 +89,13 @@ def _fault(draft: Draft, index: Index, module: Module, removed: list[str]) -> st
             f"{module.source.count(10, 0, module.problem[0]) + 1}"
         )
     wants = draft.wants.get(module.path, {})
-    for node in module.occurrences(name.encode() for name in (*removed, *wants)):
+    # What resolves at the top of the file resolves everywhere in it.
+    open_ = [
+        name
+        for name in (*removed, *wants)
+        if not isinstance(index.lookup(module, name, module.root), Symbol)
+    ]
+    for node in module.occurrences(name.encode() for name in open_):
         found = index.lookup(module, text(node), node) if is_reference(node) else None
         if isinstance(found, External):
             from_library = text(node) in wants and wants[text(node)].location is None

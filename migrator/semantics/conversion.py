@@ -14,7 +14,7 @@ from migrator.semantics.ir import Undecidable
 from migrator.semantics.lower import Lowered
 from migrator.semantics.results import Verdict, unknown
 from migrator.semantics.steps import Steps
-from migrator.semantics.verdicts import compare_decoders, compare_encoders
+from migrator.semantics.verdicts import compare_decoders, compare_encoders, decimal
 
 Behaviour = Steps | Interval
 """An encoder's step table, or a decoder's result for each value of its storage."""
@@ -98,6 +98,15 @@ class Conversion:
         # A narrower table belongs to a decoder that ignores the high bits.
         a, b = (each.each(lambda side: side[codes % len(side)]) for each in (old, new))
         return compare_decoders(codes, a, b, self.form)
+
+    def reading(self, code: int) -> str | None:
+        """What a decoder makes of a code, in decimal, if that is known."""
+        known = self.behaviour
+        return (
+            decimal(float(known.lo[code]))
+            if isinstance(known, Interval) and code < len(known.lo)
+            else None
+        )
 
     @property
     def may_become_cast(self) -> bool:

@@ -10,7 +10,7 @@ from migrator.semantics.ir import Undecidable
 class Cause:
     """One kind of difference, with a witness in hex and in decimal.
 
-    For an encoder, `old` and `new` are codes, and their decimals are the standard meanings.
+    For an encoder, `old` and `new` are codes, and their decimals are what they decode to.
     """
 
     cause: str

@@ -318,3 +318,9 @@ def test_lifted_code_keeps_its_own_meaning_of_a_name_and_loose_folders_do_not_co
     }
     assert set(statuses(migrate(write(tmp_path, files))).values()) == {"migrated"}
     assert run("1.2", tmp_path) == "7.0 2.0 2.0\n"
+
+
+def test_a_value_is_followed_through_a_holders_own_alias(tmp_path):
+    top = "struct Held:\n    comptime Item = Mini\n    def get(self) -> Self.Item: ...\n\ndef f(held: Held):\n    _ = held.get().raw"
+    plan = migrator.plan_migration(write(tmp_path, program("pass", top), "0.26.1"))
+    assert "_ = bitcast[DType.uint8](held.get())" in support.after(plan, "main.mojo")
