@@ -42,7 +42,7 @@ def time_{name}(numbers: List[Float32]):
     for _ in range(200):
         for i in range(len(numbers)):
             codes[i] = {name}.pack(numbers[i])
-        keep(codes.unsafe_ptr())
+        keep(codes.unsafe_ptr().unsafe_bitcast[UInt8]())
     var middle = perf_counter_ns()
     for _ in range(200):
         for i in range(len(numbers)):

@@ -62,15 +62,10 @@ class Module:
         return deep and (deep.start_byte, f"its code is nested more than {MAX_DEPTH} deep")
 
     @cached_property
-    def code(self) -> bytes:
-        """The source without comments and strings."""
-        return code_only(self.source)
-
-    @cached_property
     def vocabulary(self) -> bytes:
-        return vocabulary(self.code)
+        return vocabulary(code_only(self.source))
 
-    @cached_property
+    @property
     def words(self) -> set[bytes]:
         """Every word outside comments and strings."""
         return set(self.vocabulary.split())
@@ -93,10 +88,13 @@ class Module:
     def stem(self) -> str:
         return posixpath.splitext(posixpath.basename(self.path))[0]
 
+    def mentions(self, word: bytes) -> bool:
+        return b" %s " % word in self.vocabulary
+
     def occurrences(self, names: Iterable[bytes]) -> list[Node]:
         """The identifiers with any of these spellings, in source order."""
         found = []
-        for name in self.words.intersection(names):
+        for name in filter(self.mentions, set(names)):
             at = self.source.find(name)
             while at >= 0:
                 node = self.root.descendant_for_byte_range(at, at + len(name))

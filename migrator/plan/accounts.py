@@ -196,7 +196,7 @@ def _caveats(index: Index, subject: Subject, notices: Notices) -> None:
             (
                 each
                 for each in callers
-                if b"gpu" in each.module.words and _GPU & words(each.node.text or b"")
+                if each.module.mentions(b"gpu") and _GPU & words(each.node.text or b"")
             ),
             None,
         )

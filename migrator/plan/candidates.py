@@ -3,7 +3,7 @@
 import re
 
 from migrator.index.modules import Module, Modules
-from migrator.syntax.nodes import words
+from migrator.syntax.nodes import code_only, words
 
 _FLOATS = {b"Float32", b"Float64", b"float32", b"float64"}
 _SMALL = {b"UInt8", b"UInt16", b"Int8", b"Int16", b"Byte", b"uint8", b"uint16", b"int8", b"int16"}
@@ -24,7 +24,7 @@ _SIGNATURE = (
     rb"((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))++)\)[^:>]*+(?:>\s*(" + _TYPE + rb"))?"
 )
 # A pattern that starts with a literal is searched for many times faster than an alternation.
-_ALIASES = {b" %s " % word: re.compile(word + _ALIAS) for word in (b"comptime", b"alias")}
+_ALIASES = {word: re.compile(word + _ALIAS) for word in (b"comptime", b"alias")}
 _SIGNATURES = [re.compile(keyword + _SIGNATURE) for keyword in (b"fn", b"def")]
 _STRUCT = re.compile(
     rb"struct [\w`]+(?:[^:\[]++|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])*+:\s*?(\n[ \t]+)\S"
@@ -44,8 +44,8 @@ class _Kinds:
             pair
             for each in modules.all.values()
             for word, pattern in _ALIASES.items()
-            if word in each.vocabulary
-            for pair in pattern.findall(each.code)
+            if each.mentions(word)
+            for pair in pattern.findall(code_only(each.source))
         }
         self.codes |= {value for _, value in aliases if _NATIVE.fullmatch(value)}
         for known in (self.floats, self.codes):
@@ -67,13 +67,9 @@ def candidate_modules(modules: Modules) -> list[Module]:
     kinds = _Kinds(modules)
     found = []
     for module in modules.all.values():
-        code = module.code
-        if (b" struct " in module.vocabulary and _has_struct(code, kinds)) or _has_function(
-            code, kinds
-        ):
+        code = code_only(module.source)
+        if (module.mentions(b"struct") and _has_struct(code, kinds)) or _has_function(code, kinds):
             found.append(module)
-        else:
-            del module.code  # Its vocabulary is all that later searches need.
     return found
 
 

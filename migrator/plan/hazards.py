@@ -118,7 +118,7 @@ def check(index: Index, notices: Notices, *, exhaustive: bool) -> Fixes:
     for module in index.modules.all.values():
         if exhaustive and not module.problem:
             reach.units[module] = dict.fromkeys(module.root.named_children, frozenset())
-        for match in _ALIAS.finditer(module.source) if b" alias " in module.vocabulary else ():
+        for match in _ALIAS.finditer(module.source) if module.mentions(b"alias") else ():
             keyword = module.root.descendant_for_byte_range(match.start(), match.start() + 5)
             if keyword is not None and keyword.type == "alias" and not module.problem:
                 _inspect(Inspection(index, notices, module, fixes), parent(keyword), aliases=True)

@@ -70,7 +70,7 @@ def _prune(draft: Draft, index: Index, module: Module, doomed: dict[Module, list
     old = draft.index.modules.all.get(module.path)
     if old is None or module.stem == "__init__":
         return False
-    before, now = (Counter(word_list(each.code)) for each in (old, module))
+    before, now = (Counter(word_list(code_only(each.source))) for each in (old, module))
     bound: dict[bytes, list[Node]] = defaultdict(list)
     for statement in import_statements(module):
         for name in imported_names(statement):
@@ -162,7 +162,7 @@ def _used_outside(
                     used |= {
                         name
                         for name in offered - {n.encode() for n in index.top(other)}
-                        if name in is_declared or name in other.words
+                        if name in is_declared or other.mentions(name)
                     }
             for each in names:
                 dotted = f"{source}{'.' * (source.strip('.') != '')}{field_text(each, 'name')}"

@@ -132,7 +132,7 @@ def carry_names(site: Site, move: Move, member: Symbol) -> None:
                 users = [
                     each
                     for each in (*rivals, there)
-                    if each and each is not module and name.encode() in each.words
+                    if each and each is not module and each.mentions(name.encode())
                 ]
                 clash = name in wants or any(
                     index.lookup(each, name, each.root) != meaning for each in users

@@ -1,5 +1,6 @@
 """Plan a migration: find the targets, move those that can move, and check the result."""
 
+import gc
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ from migrator.semantics.results import Verdict
 if TYPE_CHECKING:
     from migrator.plan.evidence import Evidence
 
+_MANY_FILES = 100
 PARSE_ALL_BELOW = 200_000
 """In a project of fewer bytes, syntax errors are reported even in files that cannot matter."""
 
@@ -179,6 +181,8 @@ def _attempt(
         attempt.findings += moving.warnings
     if all(each.moves for each in subjects):
         attempt.files, result = settle(draft)
+        if len(attempt.files) > _MANY_FILES:
+            gc.collect()  # The command turns collection off, and settling leaves many trees behind.
         attempt.verdicts = recheck.check_result(
             draft, Index(result), attempt.files, subjects, attempt.moves
         )

@@ -37,7 +37,7 @@ def check_result(
         if why := _fault(draft, index, module, [struct.name for struct in moves]):
             was = draft.index.modules.all.get(path)
             refuse(
-                [each for each in subjects if was and each.name.encode() in was.words] or subjects,
+                [each for each in subjects if was and was.mentions(each.name.encode())] or subjects,
                 why,
             )
     verdicts: dict[Symbol, Verdict] = {}

@@ -48,7 +48,7 @@ def module_path(modules: Modules, importer: Module, location: str, witnesses: li
     while top and modules.is_package(top) and modules.is_package(posixpath.dirname(top)):
         top = posixpath.dirname(top)
     root = next(_roots(modules, importer, location), None)
-    is_script = b"main" in importer.words
+    is_script = importer.mentions(b"main")
     is_inside = in_package and (not top or importer.path.startswith(top + "/"))
     uses_relative = any(
         each[0] == "." for statement in import_statements(importer) for each in sources(statement)

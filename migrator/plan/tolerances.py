@@ -219,7 +219,7 @@ def _definition(draft: Draft, test: Symbol, node: Node, *, only_here: bool = Tru
             if each != symbol.identifier and index.entity_of(module, each) is symbol
         ]
         shared = not within(symbol.node, test.node) and any(
-            other is not module and symbol.name.encode() in other.words
+            other is not module and other.mentions(symbol.name.encode())
             for other in index.modules.importing(module.stem)
         )
         if only_here and (
