@@ -64,6 +64,7 @@ def in_dialect(source, version):
         source = re.sub(r"\bdef ", "fn ", source).replace("from std.", "from ")
     if release(version) < (0, 26, 1):
         source = source.replace("Equatable", "EqualityComparable")
+        source = re.sub(r"\.format\((\w+)\)", r".format(String(\1))", source)
     return source.replace('mojo = "==1.2.0"', f'mojo = "=={version}"')
 
 

@@ -23,7 +23,7 @@ def odd_unpack(value: Scalar[DType.float8_e4m3fn]) -> Float32:
 """
 HEAD = """from std.math import isnan
 from std.memory import bitcast
-from std.sys import argv, size_of
+from std.sys import argv
 from dtype_helpers import odd_pack, odd_unpack
 
 comptime FP8 = DType.float8_e4m3fn
@@ -74,12 +74,9 @@ def test_hazards(name, example, tmp_path):
 def test_premises_that_give_wrong_numbers(version, tmp_path):
     code = """print(bitcast[DType.uint8](Scalar[E8M0](1.0)) != 127, bitcast[DType.uint8](Scalar[E8M0]()))
 print(Scalar[FP8](500.0), Float32(500.0).cast[FP8](), Scalar[FP8](0.001), Float32(0.001).cast[FP8]() .to_bits())
-print(isnan(bitcast[DType.float8_e4m3fnuz](UInt8(127 + n))), odd_pack(x).cast[DType.float32](), odd_unpack(odd_pack(x)))
-print(size_of[Scalar[FP4]]())"""
+print(isnan(bitcast[DType.float8_e4m3fnuz](UInt8(127 + n))), odd_pack(x).cast[DType.float32](), odd_unpack(odd_pack(x)))"""
     done = support.mojo(version, hazard(tmp_path, code, version), "run", "main.mojo")
-    assert (
-        done.stdout == f"True 0\n256.0 448.0 0.0 1\nFalse 0.5625 1.125\n{int(version[0] == '1')}\n"
-    ), done.stderr
+    assert done.stdout == "True 0\n256.0 448.0 0.0 1\nFalse 0.5625 1.125\n", done.stderr
 
 
 @pytest.mark.parametrize(
@@ -95,6 +92,12 @@ def test_premises_that_do_not_compile(code, version, tmp_path):
     root = hazard(tmp_path, code, version)
     assert support.mojo(version, root, "doc", "main.mojo").returncode == 0
     assert support.mojo(version, root, "run", "main.mojo").returncode != 0
+
+
+def test_premise_of_fp4_storage(version, tmp_path):
+    code = "var items = List[Scalar[FP4]](length=n, fill=1.5)\nprint(len(items))"
+    done = support.mojo(version, hazard(tmp_path, code, version), "run", "main.mojo")
+    assert done.stdout == ("1\n" if version.startswith("1.") else "")
 
 
 def test_premise_of_the_e8m0_cast(version, tmp_path):
