@@ -42,8 +42,11 @@ def compiler(version):
 
 
 def mojo(version, root, *arguments):
+    path = compiler(version)
+    # Formatters of different versions would otherwise load each other's cached grammar.
+    env = os.environ | {"MBLACK_CACHE_DIR": str(path.parent.parent / "formatter-cache")}
     return subprocess.run(
-        [compiler(version), *arguments], cwd=root, capture_output=True, text=True, timeout=600
+        [path, *arguments], cwd=root, env=env, capture_output=True, text=True, timeout=600
     )
 
 

@@ -53,6 +53,8 @@ class Compiler:
     def run(self, *arguments: str, cwd: Path) -> Run:
         prefix = self.path.parent.parent
         env = os.environ | {"PATH": f"{self.path.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+        if arguments[0] == "format":  # A grammar that another version cached would crash it.
+            env["MBLACK_CACHE_DIR"] = str(cwd / ".cache")
         if (
             prefix / "share/max/modular.cfg"
         ).is_file():  # What activating a conda environment sets.
