@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from migrator import __version__
-from migrator.errors import MigrationError
+from migrator.errors import MigrationError, described
 from migrator.output.streams import printable, tell
-from migrator.records import CAUSES
+from migrator.records import ACCEPTABLE
 
 FORMATS = ("text", "json", "sarif", "github", "markdown")
 
@@ -53,7 +53,7 @@ def parser() -> argparse.ArgumentParser:
         type=_names,
         action="extend",
         metavar="CAUSES",
-        help=f"take the standard behaviour for these causes only: {', '.join(CAUSES)}",
+        help=f"take the standard behaviour for these causes only: {', '.join(ACCEPTABLE)}",
     )
     add(
         "--machines",
@@ -146,14 +146,9 @@ def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "a chain of imports or declarations is too long to follow"
     # Short of memory or threads, libraries fail to load or start with errors of any kind.
-    frame = error.__traceback__
-    while frame and frame.tb_next:
-        frame = frame.tb_next
-    place = f"{frame.tb_frame.f_globals.get('__name__')}:{frame.tb_lineno}" if frame else "?"
-    last = str(error).strip().rpartition("\n")[2]
     return (
-        f"{type(error).__name__} in {place}: {last}; unless the machine is short of memory or "
-        "processes, please report this as a bug"
+        f"{described(error)}; unless the machine is short of memory or processes, please report "
+        "this as a bug"
     )
 
 

@@ -1,11 +1,32 @@
 """The public records: findings, file changes, verdicts and targets."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 CAUSES = ("nan", "sign", "infinity", "zero", "overflow", "subnormals", "rounding")
 """Of a difference, in the order in which an input is tested for them."""
+NARROW_CAUSES = {"nan-bits": "nan", "flush": "subnormals"}
+"""What can be accepted without changing an ordinary value, and the cause that includes each."""
+ACCEPTABLE = (*CAUSES, *NARROW_CAUSES)
+
+
+def with_narrow(causes: Collection[str]) -> frozenset[str]:
+    """Return some causes together with the narrow ones that they include."""
+    included = [narrow for narrow, wide in NARROW_CAUSES.items() if wide in causes]
+    return frozenset([*causes, *included])
+
+
+def allowed_by(causes: Collection[str]) -> str:
+    """Return the end of a message that names the flag for some causes."""
+    return f"--accept {','.join(cause for cause in ACCEPTABLE if cause in causes)} allows that"
+
+
+def as_given(causes: Collection[str], given: Collection[str]) -> tuple[str, ...]:
+    """Return the causes that a change needs, in order and by the names that the user gave."""
+    named = {cause if cause in given else NARROW_CAUSES.get(cause, cause) for cause in causes}
+    return tuple(cause for cause in ACCEPTABLE if cause in named)
 
 
 @dataclass(frozen=True, order=True)

@@ -48,31 +48,48 @@ class Machine:
         }
 
     def _hazards(self, form: Format, direction: str, later: bool) -> list[dict[str, Any]]:
-        mojo = self.mojo
-        return [
-            each
-            for each in self._records("hazards", form)
-            if direction in each["directions"]
-            and (mojo.within(each) or (later and release(each.get("since", "0")) > mojo.release))
-            and not ("causes" in each and self.accepted.issuperset(each["causes"]))
-        ]
+        found = []
+        for hazard in self._records("hazards", form):
+            is_later = later and release(hazard.get("since", "0")) > self.mojo.release
+            applies = direction in hazard["directions"] and (self.mojo.within(hazard) or is_later)
+            if applies and not self.accepted.issuperset(hazard["causes"]):
+                found.append(hazard)
+        return found
 
     def hazards(self, form: Format, direction: str, *, later: bool = False) -> list[str]:
         """How the cast depends on the CPU, on this version or also on later ones."""
         return [each["text"] for each in self._hazards(form, direction, later)]
 
-    def hazard_causes(self, form: Format, direction: str) -> set[str]:
-        """What has to be accepted before a cast can be used in spite of its hazards."""
-        ways = [direction, *["merge"] * (direction == "encode")]
-        return {
-            c for way in ways for each in self._hazards(form, way, True) for c in each["causes"]
-        }
+    def risks(self, form: Format, ways: Collection[str]) -> dict[str, list[str]]:
+        """Map each hazard of these uses of a format, now or later, to the causes that it needs."""
+        hazards = [hazard for way in ways for hazard in self._hazards(form, way, True)]
+        return {hazard["text"]: hazard["causes"] for hazard in hazards}
 
     def merges(self, form: Format) -> list[str]:
         """How a cast to a format can be joined with the code that made its input."""
         return self.hazards(form, "merge", later=True)
 
+    def cost(self, form: Format, direction: str, *, vector: bool) -> int:
+        """What a cast costs, in simple operations. A vector's is that of its worst width.
+
+        A compiler that has not been measured on this machine is taken to be as slow as any.
+        """
+        by_version = table("costs")[self.arch]
+        own = by_version.get(str(self.mojo.release), {})
+        records = [own] if form.dtype in own else by_version.values()
+        found: list[int] = []
+        for costs in records:
+            if form.dtype in costs:
+                scalar, *vectors = costs[form.dtype][direction]
+                found += vectors if vector and vectors else [scalar]
+        return max(found, default=1)
+
+    def allowed(self) -> list["Machine"]:
+        """The same processor under each compiler that the project allows."""
+        return [replace(self, mojo=mojo) for mojo in self.mojo.allowed]
+
     def onwards(self) -> list["Machine"]:
-        """Itself, and the same processor under each later compiler that has been measured."""
-        versions = (Mojo(release(each)) for each in table("compilers")["measured"])
-        return [self, *(replace(self, mojo=e) for e in versions if e.release > self.mojo.release)]
+        """The same processor under each allowed compiler, and each later one that was measured."""
+        measured = (Mojo(release(version)) for version in table("compilers")["measured"])
+        later = [replace(self, mojo=mojo) for mojo in measured if mojo.release > self.mojo.release]
+        return [*self.allowed(), *later]

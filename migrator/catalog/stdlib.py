@@ -22,6 +22,11 @@ POINTERS = _words("UnsafePointer Pointer LegacyUnsafePointer OwnedPointer ArcPoi
 VIEWS = POINTERS | {"Span"}
 CONTAINERS = SEQUENCES | POINTERS | _words("Optional Dict DictEntry Tuple")
 
+START_EMPTY = POINTERS - {"OwnedPointer", "ArcPointer"} | _words(
+    "List Span Deque LinkedList Optional Dict"
+)
+"""The containers that hold no element when they are built without arguments."""
+
 # Methods of containers. These only move elements about, whatever their type.
 GIVES_ELEMENT = _words(
     "pop popleft value take or_else unsafe_get unsafe_value unsafe_take take_pointee"
@@ -62,8 +67,22 @@ ImplicitlyDestructible ImplicitlyDeletable UnknownDestructibility""")
 REFLECTION = _words("""conforms_to trait_downcast downcast rebind reflect reflection get_type_name
 _type_is_eq type_of __type_of""")
 """What lets it look all the same."""
-STREAMING = ("rand", "next", "pop", "read", "step", "take", "get_next")
-"""How the names of functions begin that give another value each time."""
+PURE_FUNCTIONS = (
+    KEEP_TYPE
+    | SIZES
+    | _words("""len range bitcast rebind materialize isnan isinf
+isfinite inf nan exp2 log log2 pow ldexp frexp divmod copysign clamp ceildiv byte_swap
+count_leading_zeros bit_width Index IndexList constrained debug_assert Error""")
+)
+PURE_METHODS = (
+    POINTER_CASTS
+    | GIVES_SAME
+    | _words("""load unsafe_load aligned_load unsafe_get get
+value unsafe_value or_else unsafe_ptr as_bytes cast to_bits slice shuffle join interleave
+deinterleave select clamp eq ne lt le gt ge reduce_max reduce_min reduce_add dim size""")
+)
+"""These two only compute a value from what they are given, or read it from memory."""
+
 GPU_NAMES = _words("""thread_idx block_idx global_idx thread_idx_int block_idx_int global_idx_int
 lane_id warp_id is_gpu is_nvidia_gpu is_amd_gpu is_apple_gpu""")
 """What only code that is built for a GPU has a use for."""

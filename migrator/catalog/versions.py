@@ -10,6 +10,7 @@ from migrator.catalog.tables import table
 from migrator.errors import MigrationError
 
 _FIRST_YEAR = 23
+NARROW_THE_RANGE = "choose one of the versions that the project allows with --mojo-version"
 
 
 @cache
@@ -59,6 +60,13 @@ class Mojo:
 
     release: Version
     source: str = ""
+    others: tuple[Version, ...] = ()
+    """The other versions that the project's constraint allows, and that its code fits."""
+
+    @property
+    def allowed(self) -> list["Mojo"]:
+        """Every version on which a patch has to work, this one first."""
+        return [self, *map(Mojo, self.others)]
 
     @property
     def version(self) -> str:
@@ -79,7 +87,12 @@ class Mojo:
 
     @property
     def function_keyword(self) -> str:
-        return "def" if self.has("def") else "fn"
+        """`fn`, unless an allowed version rejects it or none needs it."""
+        must = any(mojo.has("only-def") for mojo in self.allowed)
+        return "def" if must or all(mojo.has("def") for mojo in self.allowed) else "fn"
 
     def library(self, module: str) -> str:
-        return f"std.{module}" if self.has("def") else module
+        """Spell a module of the standard library in the way that the allowed versions prefer."""
+        is_wanted = any(mojo.has("def") for mojo in self.allowed)
+        is_known = all(mojo.has("std-imports") for mojo in self.allowed)
+        return f"std.{module}" if is_wanted and is_known else module

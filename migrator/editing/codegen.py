@@ -10,7 +10,7 @@ from migrator.catalog.formats import FORMATS, Format
 from migrator.catalog.stdlib import spell_scalar
 from migrator.catalog.tables import table
 from migrator.prover.domains.steps import INFINITY, SIGN, as_float
-from migrator.prover.fit import QUIET_NAN, Guard, Shape, increment
+from migrator.prover.fit import Guard, Shape, increment
 from migrator.prover.ir import width
 from migrator.prover.verdicts import decimal
 
@@ -37,6 +37,8 @@ class Ends:
     builtin: str = ""
     """`Int` or `UInt`, where the code is held in one."""
     scale: str = ""
+    quotient: str = ""
+    """For an encoder with a scale, the expression that applies it to the argument."""
     bitcast: str = "bitcast"
     isinf: str = "isinf"
     isnan: str = "isnan"
@@ -45,6 +47,17 @@ class Ends:
     vector: bool = False
     taken: tuple[str, ...] = ()
     """Other names that a local must not have."""
+
+    def free(self, name: str) -> str:
+        """Return a name for a local that nothing else in its function has."""
+        while name in (self.argument, self.scale, *self.taken):
+            name = f"raw_{name}"
+        return name
+
+    def unscaled(self, argument: str) -> "Ends":
+        """Return the ends of the code that converts a value to which the scale has been applied."""
+        taken = (*self.taken, self.argument, self.scale)
+        return replace(self, argument=argument, scale="", taken=taken)
 
 
 def _fill(section: str, key: str, **values: object) -> list[str]:
@@ -59,17 +72,12 @@ def partly_scaled(
     write: Callable[[Ends], list[str]], encodes: bool, ends: Ends, skipped_by: tuple[str, ...]
 ) -> list[str]:
     """The body that `write` gives, with a scale that leaves these kinds of value as they are."""
-    local = "scaled" if encodes else "unscaled"
-    local = f"raw_{local}" if local in (ends.argument, ends.scale) else local
+    local = ends.free("scaled" if encodes else "unscaled")
     value = ends.argument if encodes else local
     tests = (_fill("unscaled", kind, value=value, isinf=ends.isinf)[0] for kind in skipped_by)
-    choice = f"{value} if {' or '.join(tests)} else {value} {'/' if encodes else '*'} {ends.scale}"
-    plain = replace(
-        ends,
-        argument=local if encodes else ends.argument,
-        scale="",
-        taken=(ends.argument, ends.scale),
-    )
+    scaled = ends.quotient if encodes else f"{local} * {ends.scale}"
+    choice = f"{value} if {' or '.join(tests)} else {scaled}"
+    plain = ends.unscaled(local if encodes else ends.argument)
     if encodes:
         return [f"var {local} = {choice}", *write(plain)]
     *lines, last = write(plain)
@@ -90,8 +98,8 @@ def _stored(code: str, form: Format, ends: Ends) -> str:
 
 def _finish(lines: list[str], ends: Ends) -> list[str]:
     """Put the arguments in for `@` and `%`, and keep the locals out of their way."""
-    for name in {ends.argument, ends.scale, *ends.taken}.intersection(_LOCALS):
-        lines = [re.sub(rf"\b{name}\b", f"raw_{name}", each) for each in lines]
+    for name in _LOCALS:
+        lines = [re.sub(rf"\b{name}\b", ends.free(name), each) for each in lines]
     return [each.replace("@", ends.argument).replace("%", ends.scale) for each in lines]
 
 
@@ -240,9 +248,8 @@ def _rebias(form: Format) -> str:
 
 def encoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
     if ends.scale:
-        name = "raw_scaled" if "scaled" in (ends.argument, ends.scale) else "scaled"
-        plain = replace(ends, argument=name, scale="", taken=(ends.argument, ends.scale))
-        return [f"var {name} = {ends.argument} / {ends.scale}", *encoder_body(shape, form, plain)]
+        name = ends.free("scaled")
+        return [f"var {name} = {ends.quotient}", *encoder_body(shape, form, ends.unscaled(name))]
     ladder = _branches("code", *_encoder_branches(shape, form, ends))
     lines = _fill("encoder", "bits", bitcast=ends.bitcast)
     if any(re.search(r"\bsign\b", each) for each in ladder):
@@ -264,13 +271,15 @@ def decoder_body(shape: Shape, form: Format, ends: Ends) -> list[str]:
     branches: list[Branch] = [
         (
             test,
-            "NaN"
-            if g.positive == QUIET_NAN
-            else float_literal(as_float(g.positive)).replace("inf", "infinity"),
+            float_literal(as_float(g.positive)).replace("inf", "infinity").replace("nan", "NaN"),
             [f"bits = {_result(g, SIGN * form.signed, positive)}"],
         )
         for test, g in tests
     ]
+    if shape.nan == "payload":
+        special = _signed(shape, f"{_hex(INFINITY)} | (magnitude << {shift})")
+        top = f"magnitude >= {_hex(form.largest + 1)}"
+        branches.append((top, "infinity or NaN", [f"bits = {special}"]))
     if form.exponent < 8 and bottom < 1 << form.mantissa:
         body = _fill("decoder", "subnormal", unit=repr(2.0 ** (1 - form.bias - form.mantissa)))
         body.append(f"bits = {'sign | ' * shape.signed}{ends.bitcast}[DType.uint32](size)")

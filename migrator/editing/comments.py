@@ -1,30 +1,135 @@
-"""Keep the comments that a rewritten expression has no room for, above its statement."""
+"""Keep the comments of code that is rewritten, above the code that takes its place."""
+
+import re
+from functools import cache
 
 from tree_sitter import Node
 
+from migrator.catalog.tables import table
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.names.modules import Module
-from migrator.mojo.syntax.edits import Edit, Span, indentation, insert, line_end, line_start, render
-from migrator.mojo.syntax.nodes import parent, text, walk
+from migrator.mojo.syntax.edits import (
+    Edit,
+    Span,
+    alone_on_its_lines,
+    indentation,
+    insert,
+    line_end,
+    line_start,
+    render,
+)
+from migrator.mojo.syntax.nodes import code_only, line, parent, text
 
 _HOLD_STATEMENTS = ("block", "module")
+_NUMBER_OR_WORD = re.compile(r"\d[\w.]*|([^\W\d_]+)")
+_BANNER = re.compile(r"([=*#~_-])\1{3}")
+
+
+def comments_between(module: Module, start: int, end: int) -> list[Node]:
+    """Return the comments that begin in a range of bytes."""
+    found = []
+    while (start := module.source.find(b"#", start, end)) >= 0:
+        node = module.root.descendant_for_byte_range(start, start + 1)
+        if node and node.type == "comment" and node.start_byte == start:
+            found.append(node)
+        start = max(start + 1, node.end_byte if node and node.type == "comment" else 0)
+    return found
+
+
+def comments_above(module: Module, declaration: Node) -> list[Node]:
+    """Return the comment lines that touch a declaration from above."""
+    source, found = module.source, []
+    start = line_start(source, declaration.start_byte)
+    while start > 0:
+        above = line_start(source, start - 1)
+        comments = comments_between(module, above, start)
+        if not comments or not alone_on_its_lines(source, comments[0]):
+            break
+        found.append(comments[0])
+        start = above
+    return found[::-1]
+
+
+def worth_keeping(module: Module, comments: list[Node], code: bytes) -> list[str]:
+    """Return the text of those comments that do more than explain the steps of `code`.
+
+    A comment explains steps if each of its words is the field's, or is in that code. Adjacent
+    lines are one comment.
+    """
+    known = _step_words() | _words(code_only(code).decode(errors="replace"))
+    passages: list[list[Node]] = []
+    for comment in comments:
+        follows = passages and line(passages[-1][-1]) == line(comment) - 1
+        if follows and alone_on_its_lines(module.source, comment):
+            passages[-1].append(comment)
+        else:
+            passages.append([comment])
+
+    kept = []
+    for passage in passages:
+        lines = [text(comment).rstrip() for comment in passage]
+        said = _words(" ".join(lines))
+        is_heading = any(map(_BANNER.search, lines)) and said.isdisjoint(_tags())
+        if not said <= known and not (is_heading and len(said) <= 4):
+            kept += lines
+    return kept
+
+
+def comments_of(module: Module, declaration: Node) -> list[Node]:
+    """Return the comments just above a declaration, and those on its own lines."""
+    end = line_end(module.source, declaration.end_byte - 1)
+    inside = comments_between(module, declaration.start_byte, end)
+    return [*comments_above(module, declaration), *inside]
+
+
+def _words(prose: str) -> set[str]:
+    found = {match[1].lower() for match in _NUMBER_OR_WORD.finditer(prose) if match[1]}
+    return {word.removesuffix("s") for word in found if len(word) > 1}
+
+
+@cache
+def _step_words() -> set[str]:
+    return _words(table("templates")["comments"]["steps"])
+
+
+@cache
+def _tags() -> set[str]:
+    return _words(table("templates")["comments"]["tags"])
 
 
 def rescued(module: Module, edits: list[Edit], margin: str = "") -> list[Edit]:
-    """Insertions for the comments that these edits drop, in code that loses this margin."""
-    source = module.source
-    lost = {
-        comment.start_byte: comment
-        for edit in edits
-        if source.find(b"#", edit.start, edit.end) >= 0
-        for comment in _dropped(module, edit)
-    }
-    insertions = []
-    for _, comment in sorted(lost.items()):
-        statement = _statement(source, comment)
-        indent = indentation(source, statement).removeprefix(margin)
-        insertions.append(insert(statement.start_byte, f"{text(comment).rstrip()}\n{indent}"))
-    return insertions
+    """Return insertions for the comments that these edits drop, in code that loses this margin."""
+    lost: dict[int, list[str]] = {}
+    seen: set[Node] = set()
+    for edit in edits:
+        comments = [comment for comment in _dropped(module, edit) if comment not in seen]
+        seen.update(comments)
+        if not comments:
+            continue
+        around = module.root.descendant_for_byte_range(edit.start, edit.end) or module.root
+        if around.type in _HOLD_STATEMENTS or _has_body(around):
+            kept = worth_keeping(module, comments, module.source[edit.start : edit.end])
+            lost.setdefault(_line_at(module, edit.start), []).extend(kept)
+        else:  # Within one statement, what a comment speaks of is still there.
+            for comment in comments:
+                start = _statement(module.source, parent(comment)).start_byte
+                lost.setdefault(start, []).append(text(comment).rstrip())
+    return [above(module, start, lines, margin) for start, lines in lost.items() if lines]
+
+
+def above(module: Module, offset: int, comments: list[str], margin: str = "") -> Edit:
+    """Return an insertion of comment lines before the line or statement at an offset."""
+    start = _line_at(module, offset)
+    indent = module.source[line_start(module.source, start) : start].decode().removeprefix(margin)
+    return insert(start, "".join(f"{comment}\n{indent}" for comment in comments))
+
+
+def _line_at(module: Module, offset: int) -> int:
+    """Return the start of the comment line, or of the statement, that an offset lies in."""
+    node = module.root.descendant_for_byte_range(offset, offset + 1) or module.root
+    if node.type == "comment" and alone_on_its_lines(module.source, node):
+        return node.start_byte
+    return _statement(module.source, node).start_byte
 
 
 def moved_text(edits: EditSet, module: Module, code: Node) -> str:
@@ -39,17 +144,14 @@ def moved_text(edits: EditSet, module: Module, code: Node) -> str:
 
 
 def _dropped(module: Module, edit: Edit) -> list[Node]:
-    node = module.root.descendant_for_byte_range(edit.start, edit.end)
-    # The comments of a body that is replaced describe code that is gone, and so does a marker.
-    if node is None or node.type in (*_HOLD_STATEMENTS, "comment") or _has_body(node):
-        return []
-    quoted = [each for each in edit.pieces if isinstance(each, Span)]
+    """Return the comments that an edit neither quotes nor writes again."""
+    quoted = [piece for piece in edit.pieces if isinstance(piece, Span)]
+    written = "".join(piece for piece in edit.pieces if isinstance(piece, str))
     return [
-        each
-        for each in walk(node)
-        if each.type == "comment"
-        and edit.start <= each.start_byte < edit.end
-        and not any(part.start <= each.start_byte < part.end for part in quoted)
+        comment
+        for comment in comments_between(module, edit.start, edit.end)
+        if not any(part.start <= comment.start_byte < part.end for part in quoted)
+        and text(comment).rstrip() not in written
     ]
 
 
@@ -58,8 +160,7 @@ def _has_body(node: Node) -> bool:
 
 
 def _statement(source: bytes, node: Node) -> Node:
-    """The nearest statement or clause around a node that starts a line."""
-    node = parent(node)
+    """The nearest statement or clause, at or around a node, that starts a line."""
     while node.parent is not None and (
         not (node.parent.type in _HOLD_STATEMENTS or _has_body(node))
         or source[line_start(source, node.start_byte) : node.start_byte].strip()

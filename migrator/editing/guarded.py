@@ -1,6 +1,6 @@
 """Write Mojo for the compiler's cast behind guards: as a function's body, or as one expression."""
 
-from dataclasses import replace
+import math
 from typing import NamedTuple
 
 from migrator.catalog.formats import FORMATS, Format
@@ -23,9 +23,7 @@ class _Case(NamedTuple):
 def guarded_body(shape: Shape, form: Format, encodes: bool, ends: Ends) -> list[str]:
     """Only the bare cast takes a scale."""
     if ends.scale and encodes:
-        ends = replace(
-            ends, argument=f"({ends.argument} / {ends.scale})", taken=(ends.argument, ends.scale)
-        )
+        ends = ends.unscaled(f"({ends.quotient})")
     writer = _Writer(shape, form, ends, has_locals=True)
     cases, core = writer.encoder() if encodes else writer.decoder()
     lines = writer.locals
@@ -64,7 +62,7 @@ class _Writer:
     def local(self, name: str, value: str) -> str:
         if not self.has_locals:
             return value
-        name = f"raw_{name}" if name in (self.ends.argument, *self.ends.taken) else name
+        name = self.ends.free(name)
         self.locals += [each for each in [f"var {name} = {value}"] if each not in self.locals]
         return name
 
@@ -193,7 +191,8 @@ class _Writer:
     def _number(self, value: float) -> str:
         ends, dtype = self.ends, self.ends.float_dtype
         if value != value or abs(value) == float("inf"):
-            return f"{'-' * (value < 0)}{ends.inf if value == value else ends.nan}[DType.{dtype}]()"
+            sign = "-" if math.copysign(1, value) < 0 else ""
+            return f"{sign}{ends.inf if value == value else ends.nan}[DType.{dtype}]()"
         literal = float_literal(value) if dtype == "float32" else repr(value)
         is_plain = self.has_locals and not ends.vector
         return literal if is_plain else f"{spell_scalar(dtype)}({literal})"

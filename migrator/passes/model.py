@@ -60,6 +60,10 @@ class Decision:
     """Whether it is such a first step."""
     blocks: tuple[Refusal, ...] = ()
     """Why a struct stays, whose conversions are then rewritten where they are."""
+    held: str | None = None
+    """Why a struct stays although none of its uses is in the way. It is then treated likewise."""
+    moves: frozenset[str] = frozenset()
+    """The causes for which a struct's values may change merely by having the native type."""
 
     @property
     def accepted(self) -> set[str]:

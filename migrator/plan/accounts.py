@@ -10,7 +10,7 @@ from migrator.passes.reporter import Reporter, finding
 from migrator.plan.attempts import Attempt
 from migrator.plan.gravity import is_wrong_on_finite
 from migrator.plan.reasons import obstacle, unmended, why_kept
-from migrator.records import CAUSES, Change, Conversion, Severity, Target, Verdict
+from migrator.records import Change, Conversion, Severity, Target, Verdict, as_given
 from migrator.targets.model import Candidate, Codec
 
 _BLOCKS_SHOWN = 10
@@ -32,19 +32,19 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
             replace(each, message=f"{name} is blocked: {each.message}")
             for each in blocks[:_BLOCKS_SHOWN]
         ]
-        if decision.goes_ahead:
-            how = "`migrate-dtypes --write` rewrites its conversions in place"
-            reporter.add("legacy-dtype", *place, f"{written}; {how}", "note")
-            _caveats(context, decision, reporter)
-    elif decision.goes_ahead:
+    elif decision.goes_ahead and not decision.held:
         status, reason = "migrated", ""
         reporter.add("legacy-dtype", *place, f"{written}; `migrate-dtypes --write` migrates it")
-        _caveats(context, decision, reporter)
     else:
         status, reason = "kept", decision.skipped or why_kept(decision)
         if not decision.skipped:
             level: Severity | None = "warning" if fails_strictly(context, decision) else None
             reporter.add("kept-target", *place, f"{written}, and {reason}", level)
+    if decision.goes_ahead:
+        _caveats(context, decision, reporter)
+        if status != "migrated":
+            how = "`migrate-dtypes --write` rewrites its conversions in place"
+            reporter.add("legacy-dtype", *place, f"{written}; {how}", "note")
     if (
         not mojo.measured
         and not blocks
@@ -62,7 +62,9 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
     kept = {migration.raw, *migration.helpers, *decision.by_function} if migration else set()
     members = context.index.all_members(symbol) if migration else []
     dropped = (each.name for each in members if each not in kept and each.name != "__init__")
-    left = unmended(decision, context.project.config.accept).values()
+    accept = context.project.config.accept
+    is_accepting = decision.goes_ahead and not decision.native
+    left = unmended(decision, accept).values()
     return Target(
         name,
         candidate.kind,
@@ -74,11 +76,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
         tuple(_conversion(decision, each, attempt) for each in candidate.codecs),
         decision.native and decision.goes_ahead,
         tuple(dict.fromkeys(dropped)),
-        tuple(
-            e
-            for e in CAUSES
-            if e in decision.accepted and decision.goes_ahead and not decision.native
-        ),
+        as_given(decision.accepted | decision.moves, accept) if is_accepting else (),
         obstacle(decision) if status == "kept" else next(iter(left), None),
     )
 
@@ -148,12 +146,13 @@ def _name_holder(
 def _caveats(context: Context, decision: Decision, reporter: Reporter) -> None:
     candidate, project = decision.candidate, context.project
     name, place = candidate.name, (candidate.symbol.module, candidate.at)
-    moves = (
-        replace(project.machine, arch=each).hazards(candidate.form, "move") for each in project.cpus
-    )
-    for hazard in {text for each in moves for text in each} if candidate.is_struct else ():
-        reporter.add("native-moves", *place, f"{name} becomes the native type; {hazard}")
+    for cpu in project.cpus if decision.moves else ():
+        for hazard in replace(project.machine, arch=cpu).risks(candidate.form, ["move"]):
+            message = f"{name} becomes the native type; {hazard}. Such moves can also be slow"
+            reporter.add("native-moves", *place, message)
+
     from migrator.passes.conversions.placement import Placement
+    from migrator.passes.conversions.speed import TOO_SLOW
 
     for codec, proposal in decision.proposals.items():
         function, where = codec.function, Placement(context, candidate, codec, frozenset())
@@ -165,6 +164,9 @@ def _caveats(context: Context, decision: Decision, reporter: Reporter) -> None:
             verb = "gets" if proposal.splice else "becomes"
             message = f"{function.qualified} {verb} the native cast; {hazard}"
             reporter.add("cpu-dependent-cast", function.module, at, message)
+        if proposal.slowdown and proposal.slowdown.factor >= TOO_SLOW:
+            message = f"the new code of {function.qualified} {proposal.slowdown}"
+            reporter.add("slower-code", function.module, at, message)
         if kernel := where.kernel:
             home = f"{project.shown(kernel.module.path)}:{line(kernel.identifier)}"
             how = (

@@ -10,7 +10,7 @@ from migrator.plan.model import Advice
 from migrator.plan.reasons import unmended
 from migrator.plan.selection import decide, with_settings
 from migrator.prover.ir import Undecidable
-from migrator.records import CAUSES
+from migrator.records import ACCEPTABLE, NARROW_CAUSES
 from migrator.targets.model import Codec
 
 EXAMPLE_GPU = "sm_90"
@@ -25,7 +25,7 @@ def next_flags(context: Context, decisions: list[Decision]) -> Advice | None:
         for each in decisions
         if not each.skipped and not each.refusals and not each.native
         for codec in each.candidate.mains
-        if codec not in each.proposals or each.candidate.is_struct
+        if codec not in each.proposals or each.candidate.is_struct or each.held
         if not isinstance(codec.analysis.behaviour, Undecidable)
     ]
     asked = {codec for each in decisions for codec in unmended(each, config.accept)}
@@ -38,17 +38,24 @@ def next_flags(context: Context, decisions: list[Decision]) -> Advice | None:
         )
         risks = replace(where, context=with_settings(context, machines=named[-1])).risks
         for causes, machines in product(_choices(codec, risks), named):
-            accept = tuple(each for each in CAUSES if each in {*causes, *config.accept})
-            tried = decide(
-                with_settings(context, accept=accept, machines=machines), decision.candidate
+            wanted = {*causes, *config.accept}
+            accept = tuple(
+                c for c in ACCEPTABLE if c in wanted and NARROW_CAUSES.get(c) not in wanted
             )
+            candidate = replace(decision.candidate, stays=bool(decision.blocks))
+            tried = decide(with_settings(context, accept=accept, machines=machines), candidate)
             new, old = tried.proposals.get(codec), decision.proposals.get(codec)
-            if new and tried.goes_ahead and (not old or set(new.accepted) - set(old.accepted)):
+            is_new = new and (not old or set(new.accepted) - set(old.accepted))
+            is_freed = decision.held and not tried.held
+            if tried.goes_ahead and (is_new or is_freed):
                 settings = {"--accept": accept, "--machines": machines}
                 flags = (e for flag, v in settings.items() if v for e in (flag, ",".join(v)))
-                part = f"the {codec.direction}r of " * decision.candidate.is_struct
+                part = f"the {codec.direction}r of " * (
+                    decision.candidate.is_struct and not is_freed
+                )
                 subject = part + decision.candidate.name
-                return Advice(list(flags), subject, bool(codec.analysis.against_native.causes))
+                mends = bool(new and new.verdict.causes)
+                return Advice(list(flags), subject, mends)
     return None
 
 
@@ -60,7 +67,7 @@ def _worst_fault(codec: Codec) -> Gravity:
 def _choices(codec: Codec, risks: set[str]) -> list[set[str]]:
     """The fewest causes first. Guards on signs and NaNs are often meant."""
     verdict = codec.analysis.against_native
-    every = {each.cause for each in verdict.causes} | ({"nan"} if verdict.nan_only else set())
+    every = {each.cause for each in verdict.causes} | ({"nan-bits"} if verdict.nan_only else set())
     grave = {e.cause for e in verdict.causes if gravity_of(codec.encodes, e) <= Gravity.RANGE} - {
         "sign"
     }

@@ -96,7 +96,7 @@ def _effects(proposal: Proposal, checked: Checked) -> Iterator[str]:
     if not old.encodes and proposal.verdict.verdict != "unknown" and not old.region.nodes:
         yield from _other_codes(old, proposal)
     if scaling := proposal.scaling:
-        how = f"encode(x / {scaling.name})" if old.encodes else f"decode(code) * {scaling.name}"
+        how = f"encode({scaling.quotient})" if old.encodes else f"decode(code) * {scaling.name}"
         skipped = " and ".join(scaling.skipped_by)
         how += f", with {skipped} left unscaled" if skipped else ""
         yield f"becomes {how}; its counts are for {old.fixed[0]}"

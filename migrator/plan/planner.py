@@ -1,9 +1,11 @@
 """Plan a migration: find the targets, decide on each, run the passes, and give an account."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.faults import confined_to
 from migrator.mojo.usage.spread import spread
 from migrator.passes.blocks.nibbles import report_nibbles
 from migrator.passes.blocks.scales import report_changes, report_scales, with_block_error
@@ -16,9 +18,10 @@ from migrator.plan import accounts
 from migrator.plan.attempts import run_passes
 from migrator.plan.dtypes_setting import check_dtypes, modules_for
 from migrator.plan.leftovers import without_leftovers
+from migrator.plan.lost_comments import lost_comments
 from migrator.plan.model import Advice, Plan
 from migrator.plan.overlaps import disentangled
-from migrator.plan.selection import check_names, decide
+from migrator.plan.selection import check_names, decide, unless_failed
 from migrator.project.cache import Cache
 from migrator.project.tree import SUFFIXES, Project
 from migrator.prover.memo import keeping_in
@@ -26,6 +29,7 @@ from migrator.records import Change, Finding
 from migrator.targets.barren import Barren
 from migrator.targets.blocks.quantisers import Quantiser, find_quantisers
 from migrator.targets.find import find_candidates
+from migrator.targets.model import Candidate
 from migrator.targets.skim import candidate_modules
 
 if TYPE_CHECKING:
@@ -65,7 +69,14 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     for doubt in [*doubts, *check_dtypes(context, candidates)]:
         reporter.add("unknown-format", *doubt)
     check_names(context, candidates)
-    decisions = disentangled([decide(context, each) for each in candidates])
+    candidates = list(filter(partial(_can_be_judged, index), candidates))
+    quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
+    report_scales(context, reporter, quantisers)
+    report_nibbles(context, reporter, candidates)
+
+    decisions = [decide(context, candidate) for candidate in candidates]
+    hazards = scan.check(context, exhaustive=exhaustive)
+    decisions = disentangled([unless_failed(context, decision) for decision in decisions])
     decisions = [
         d
         for d in decisions
@@ -77,11 +88,8 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         or accounts.fails_strictly(context, d)
     ]
 
-    quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
-
     structs = [d.candidate.symbol for d in decisions if d.candidate.is_struct and d.goes_ahead]
     reach = spread(index, structs, set())
-    hazards = scan.check(context, exhaustive=exhaustive)
     attempt = run_passes(context, hazards.edits, decisions, reach, exhaustive=exhaustive)
     changes = [
         Change(path, before, after)
@@ -93,8 +101,6 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     scripts, stale = follow_changes(context, changes, [each.name for each in attempt.migrations])
     changes = sorted([*changes, *scripts], key=lambda each: each.path)
 
-    report_scales(context, reporter, quantisers)
-    report_nibbles(context, reporter, candidates)
     error = None
     if quantisers and any(each.changes and each.goes_ahead for each in attempt.decisions):
         changed = _quantisers_after(context, attempt.files, quantisers)
@@ -107,7 +113,12 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     targets = tuple(
         accounts.account(context, each, attempt, reporter) for each in attempt.decisions
     )
-    partial = bool(project.config.only) or any(
+    for (module, code), fault in index.faults.items():
+        message = f"the analysis of this code failed, and it is left as it is: {fault}"
+        reporter.insist(
+            "analysis-failed", module, code.child_by_field_name("name") or code, message
+        )
+    is_partial = bool(project.config.only) or any(
         e.refusals or e.blocks or e.first_step for e in attempt.decisions
     )
     findings = {
@@ -115,9 +126,10 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         *hazards.findings,
         *with_block_error(attempt.findings, error),
         *stale,
+        *lost_comments(changes),
         *project.notes,
     }
-    findings.update(unused_suppressions(context, partial=partial))
+    findings.update(unused_suppressions(context, partial=is_partial))
 
     def evidence() -> "Evidence":
         from migrator.plan.evidence import gather
@@ -131,6 +143,13 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
 
     found = (targets, tuple(sorted(findings)), tuple(changes), removed)
     return Plan(project.root, project.mojo.version, *found, project, evidence, advice)
+
+
+def _can_be_judged(index: Index, candidate: Candidate) -> bool:
+    """Prove its conversions now, where a fault in one can still be confined."""
+    with confined_to(index, candidate.symbol.module, candidate.symbol.node):
+        return all(codec.analysis.against_native for codec in candidate.codecs)
+    return False
 
 
 def _quantisers_after(

@@ -29,8 +29,8 @@ def why_kept(decision: "Decision") -> str:
 def obstacle(decision: "Decision") -> str | None:
     """What keeps a rewrite from a candidate, where one was asked for or would have been a gain."""
     candidate = decision.candidate
-    if decision.skipped or decision.barred:
-        return decision.skipped or next(iter(decision.barred.values()))
+    if decision.skipped or decision.held or decision.barred:
+        return decision.skipped or decision.held or next(iter(decision.barred.values()))
     if decision.native and not any(each.analysis.keeps_rounding_up for each in candidate.mains):
         return _STANDARD if candidate.mains else candidate.codecs[0].oddity
     return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
+from migrator.catalog.versions import NARROW_THE_RANGE
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
@@ -15,6 +16,7 @@ from migrator.passes.conversions.splices import read_back, successor
 from migrator.passes.model import Decision, Refusal
 from migrator.passes.structs.migration import StructMigration
 from migrator.plan.dangling import dangling_names
+from migrator.project.toolchain.dialect import Dialect
 from migrator.prover.ir import Undecidable
 from migrator.prover.verdicts import unknown
 from migrator.records import Verdict
@@ -71,6 +73,21 @@ def check_text(checked: Checked, files: dict[str, bytes | None]) -> Checked:
     for module, node in () if checked.refusals else dangling_names(edits, index, files, migrations):
         for candidate in _concerned(checked, module, text(node)):
             _refuse_leftover(checked, candidate, module, node)
+    return checked
+
+
+def check_dialects(checked: Checked, files: dict[str, bytes | None]) -> Checked:
+    """Refuse new text that one of the project's compilers rejects, unless it rejected the old."""
+    project = checked.edits.project
+    for path, source in files.items() if project.mojo.others else ():
+        old, new = (Dialect({path: each or b""}) for each in (project.sources.get(path), source))
+        for mojo in project.mojo.allowed:
+            if new.rejected(mojo.release) > old.rejected(mojo.release):
+                why = "no spelling of the new code suits every allowed compiler, and Mojo "
+                why += f"{mojo.version} would reject {project.shown(path)}; {NARROW_THE_RANGE}"
+                for candidate in _concerned(checked, checked.index.modules.all[path], ""):
+                    checked.refuse(candidate, candidate.symbol, why)
+                break
     return checked
 
 

@@ -3,10 +3,13 @@
 from copy import copy
 from dataclasses import replace
 
+from migrator.catalog.versions import NARROW_THE_RANGE
 from migrator.errors import MigrationError
+from migrator.mojo.usage.faults import confined_to, has_failed
 from migrator.passes.model import Context, Decision, Refusal
 from migrator.plan.dtypes_setting import modules_for
 from migrator.project.naming import bare_name
+from migrator.records import allowed_by, with_narrow
 from migrator.targets.marked import marked_names
 from migrator.targets.model import Candidate
 from migrator.targets.named import choosing, naming
@@ -52,27 +55,56 @@ def decide(context: Context, candidate: Candidate) -> Decision:
     is_settled = candidate.marked and not native and not config.accept
     if is_settled or (not candidate.is_struct and not candidate.mains):
         return Decision(candidate, native)
-    if not mojo.has("native-dtypes"):
-        why = f"Mojo {mojo.version} is too old for the native dtypes; move to 0.25.7 or later first"
+    if too_old := next((old for old in mojo.allowed if not old.has("native-dtypes")), None):
+        why = f"Mojo {too_old.version} is too old for the native dtypes; "
+        why += "move to 0.25.7 or later first" if too_old is mojo else NARROW_THE_RANGE
         if candidate.kind == "inline":
             return Decision(candidate, native, barred=dict.fromkeys(candidate.mains, why))
         return Decision(candidate, native, refusals=(Refusal(candidate, *place, why),))
-    if candidate.is_struct and (symbol.parameters or any(e.code.vector for e in candidate.codecs)):
+    if candidate.is_struct:
+        return _struct(context, candidate, native=native)
+    return proposed(context, candidate, native=native)
+
+
+def _struct(context: Context, candidate: Candidate, *, native: bool) -> Decision:
+    project, symbol = context.project, candidate.symbol
+    if symbol.parameters or any(codec.code.vector for codec in candidate.codecs):
         why = "it has compile-time parameters or several lanes, and a native scalar has neither"
-        return staying(context, Decision(candidate, native), (Refusal(candidate, *place, why),))
-    decision = proposed(context, candidate, native=native)
-    if candidate.is_struct and decision.refusals:
-        return staying(context, decision, decision.refusals)
-    if not (candidate.is_struct and decision.changes):
-        return decision
+        refusal = Refusal(candidate, symbol.module, candidate.at, why)
+        return staying(context, Decision(candidate, native), (refusal,))
+
+    hazards: dict[str, list[str]] = {}
+    for cpu in project.cpus:
+        hazards |= replace(project.machine, arch=cpu).risks(candidate.form, ["move"])
+    moves = frozenset(cause for causes in hazards.values() for cause in causes)
+    if not native and not moves <= with_narrow(project.config.accept):
+        in_place = proposed(context, replace(candidate, stays=True), native=False)
+        return replace(in_place, held=f"{next(iter(hazards))}; {allowed_by(moves)}")
+
     first = proposed(with_settings(context, accept=()), candidate, native=False)
+    decision = first
+    if native or project.config.accept:
+        decision = proposed(context, candidate, native=native, first=first)
+    if decision.refusals:
+        return staying(context, decision, decision.refusals)
+    if not decision.changes:
+        return replace(first, barred=decision.barred, moves=moves)
     proposals = first.proposals | decision.proposals
-    return replace(decision, proposals=proposals, first_step=replace(first, will_change=True))
+    first_step = replace(first, will_change=True)
+    return replace(decision, proposals=proposals, first_step=first_step, moves=moves)
+
+
+def unless_failed(context: Context, decision: Decision) -> Decision:
+    """Leave a candidate alone if any analysis of its code ended in a fault."""
+    symbol = decision.candidate.symbol
+    if has_failed(context.index, symbol.module, symbol.node):
+        return Decision(decision.candidate, decision.native, skipped="its analysis failed")
+    return decision
 
 
 def staying(context: Context, decision: Decision, refusals: tuple[Refusal, ...]) -> Decision:
     """What becomes of a candidate that is refused. A struct may still gain where it is."""
-    if not decision.candidate.is_struct or not context.project.mojo.has("native-dtypes"):
+    if not decision.candidate.is_struct:
         return replace(decision, refusals=refusals)
     second = proposed(context, replace(decision.candidate, stays=True), native=decision.native)
     return replace(second, blocks=refusals)
@@ -84,11 +116,18 @@ def with_settings(context: Context, **settings: tuple[str, ...]) -> Context:
     return replace(context, project=project)
 
 
-def proposed(context: Context, candidate: Candidate, *, native: bool) -> Decision:
+def proposed(
+    context: Context, candidate: Candidate, *, native: bool, first: Decision | None = None
+) -> Decision:
+    """Propose new code for each main conversion. `first` is a step that comes before this one."""
     from migrator.passes.conversions.proposal import Proposal
     from migrator.passes.conversions.propose import propose
 
-    answers = {each: propose(context, candidate, each, native=native) for each in candidate.mains}
+    answers = {}
+    for codec in candidate.mains:
+        with confined_to(context.index, codec.function.module, codec.function.node):
+            earlier = first.proposals.get(codec) if first else None
+            answers[codec] = propose(context, candidate, codec, native=native, earlier=earlier)
     proposals = {old: each for old, each in answers.items() if isinstance(each, Proposal)}
     if candidate.marked and not native:
         proposals = {old: each for old, each in proposals.items() if each.accepted}

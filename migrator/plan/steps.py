@@ -19,7 +19,7 @@ from migrator.passes.structs.migrate import migrate_structs
 from migrator.passes.suites.obsolete import follow_changed
 from migrator.passes.suites.tolerances import Unwidened
 from migrator.plan.examples import PAGES, with_new_examples
-from migrator.plan.recheck import Checked, check_result, check_text
+from migrator.plan.recheck import Checked, check_dialects, check_result, check_text
 from migrator.records import Finding
 
 Files = dict[str, bytes | None]
@@ -72,6 +72,8 @@ def take_step(
     tidy.run()
     tidied, after = finish(tidy.edits)
     if refusals := check_text(Checked(tidy.edits, Index(after), going, {}), tidied).refusals:
+        return tuple(refusals)
+    if refusals := check_dialects(checked, files | tidied).refusals:
         return tuple(refusals)
     files = _laid_out(context.index.modules, files | tidied, after)
     after, pages, project = after.changed(files), dict(pages or {}), context.project

@@ -12,7 +12,7 @@ from migrator.catalog.machines import archs
 from migrator.catalog.tables import table
 from migrator.errors import MigrationError
 from migrator.project.documents import parse_toml, read_text, section
-from migrator.records import CAUSES, Finding
+from migrator.records import ACCEPTABLE, Finding
 
 _NAME = "migrate-dtypes"
 OWN_FILE = f"{_NAME}.toml"
@@ -190,7 +190,7 @@ def _checked(key: str, value: object, origin: str) -> Any:
 def _known(key: str, names: tuple[str, ...], origin: str) -> tuple[str, ...]:
     if key not in ("accept", "machines"):
         return names
-    what, known = ("cause", CAUSES) if key == "accept" else ("machine", tuple(archs()))
+    what, known = ("cause", ACCEPTABLE) if key == "accept" else ("machine", tuple(archs()))
     for name in names:
         if name not in known:
             raise MigrationError(

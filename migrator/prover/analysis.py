@@ -9,7 +9,7 @@ import numpy as np
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.prover import ir, stochastic, tabulate, witnesses
-from migrator.prover.domains import standard
+from migrator.prover.domains import floats, standard
 from migrator.prover.domains.interval import Array, Interval, select, unsigned
 from migrator.prover.domains.steps import Steps, steps
 from migrator.prover.ir import Fate, Undecidable
@@ -158,6 +158,8 @@ class Analysis:
         codes = np.arange(len(old)) % count
         changed = changed[codes] & (unsigned(old) == unsigned(old[codes]))
         wanted = select(changed, new.each(lambda side: side[codes]), run.value)
+        if "nan-bits" in causes:
+            wanted = select(np.isnan(wanted.lo), floats.any_nan(old.dtype.name), wanted)
         return None if run.fates[~changed].any() else wanted
 
     @property
@@ -225,6 +227,8 @@ class Analysis:
     @property
     def is_scaled(self) -> bool:
         """Whether its last further argument acts as a scale."""
+        if not self.program.extras:
+            return False
         encodes, numbers = self.program.encodes, standard.values(self.form)
         sample = numbers[np.abs(numbers) < 1e30] if encodes else self.reachable
         once, twice = self.at_scale(1, sample), self.at_scale(2, sample * 2 if encodes else sample)

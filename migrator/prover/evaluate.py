@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from migrator.catalog.formats import FORMATS, Format
-from migrator.catalog.machines import Machine
+from migrator.catalog.machines import Machine, is_gpu
 from migrator.prover import ir
-from migrator.prover.domains import casts, floats, integers, interval
+from migrator.prover.domains import casts, floats, integers, interval, standard
 from migrator.prover.domains.interval import Array, Interval, point, select, unsigned
 from migrator.prover.ir import FLOATS, Fate, Place, Undecidable
 
@@ -37,7 +37,7 @@ _COMPARISONS = {
 }
 _NEVER_IDLE = frozenset(
     {*_COMPARISONS, "isnan", "isinf", "isfinite", "floor", "ceil", "trunc", "round", "pow2"}
-    | {"clz", "lookup", "encode", "decode", "widen", "log", "log2", "exponent", *_EXACT}
+    | {"power", "clz", "lookup", "encode", "decode", "widen", "log", "log2", "exponent", *_EXACT}
 )
 
 
@@ -351,7 +351,7 @@ class Evaluator:
                 drop(np.isnan(args[0].lo) | tiny, f"a {expr.dtype} NaN or subnormal", Fate.OPEN)
             return casts.exact_code(args[0], FORMATS[expr.dtype], drop, _EXACT[name])
         if name == "widen":
-            return casts.decode(args[0], FORMATS[source], drop)
+            return casts.decode(args[0], standard.widened(FORMATS[source]), drop)
         if name == "lookup":
             return self._lookup(args[0], args[1:])
         if name in ("encode", "decode"):
@@ -422,7 +422,8 @@ class Evaluator:
                 drop(~np.isfinite(a.lo), why, Fate.OPEN)
             result, wide = casts.encode(a, form, machine, drop), a
         else:
-            result = wide = casts.decode(a, form, drop)
+            values = standard.cast_values(form, on_cpu=not is_gpu(machine.arch))
+            result = wide = casts.decode(a, values, drop)
         for hazard in machine.hazards(form, direction):
             tiny = np.minimum(np.abs(wide.lo), np.abs(wide.hi)) < 2.0**-126
             odd = self._active & (np.isnan(wide.lo) | (tiny & ((wide.lo != 0) | (wide.hi != 0))))

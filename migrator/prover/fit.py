@@ -10,8 +10,8 @@ import numpy as np
 
 from migrator.catalog.formats import Format
 from migrator.prover.domains import standard
-from migrator.prover.domains.interval import Array, Interval
-from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, steps, union
+from migrator.prover.domains.interval import Array, Interval, unsigned
+from migrator.prover.domains.steps import INFINITY, SIGN, Steps, steps, union
 
 MAX_EXCEPTIONS = 2
 QUIET_NAN = 0x7FC00000
@@ -150,24 +150,37 @@ def merged_guards(
 
 
 def fit_decoder(results: Interval, form: Format) -> Shape | None:
-    with np.errstate(all="ignore"):
-        bits = canonical(results.lo[: 1 << form.bits].astype(np.float32))
-        codes = np.arange(form.magnitudes)
-        shifted = (codes << 23 - form.mantissa).astype(np.uint32).view(np.float32)
-        core = canonical(
-            shifted if form.exponent == 8 else standard.sizes(form)[:-1].astype(np.float32)
-        )
+    bits, is_fixed = single_bits(results, form)
+    codes = np.arange(form.magnitudes)
+    shifted = codes << 23 - form.mantissa
+    sizes = standard.sizes(form)[:-1].astype(np.float32) if form.exponent < 8 else None
+    core = shifted if sizes is None else sizes.view(np.uint32).astype(np.int64)
     positive, negative = bits[: form.magnitudes], bits[-form.magnitudes :]
-    one = form.bias << form.mantissa
-    signed = bool(positive[one] != negative[one])
-    wrong = (positive != core) | (
-        negative != np.where(core == QUIET_NAN, core, core | SIGN * signed)
-    )
+    signed = bool(positive[form.one] != negative[form.one])
+    is_open = ~is_fixed[: form.magnitudes] & ~is_fixed[-form.magnitudes :]
+    wrong = (positive != core) | (negative != core | SIGN * signed)
+    wrong &= ~(is_open & (core > INFINITY))
+
+    # The top exponent may become the top exponent, with the payload as it is.
+    top, payloads = codes > form.largest, INFINITY | shifted & 0x7FFFFF
+    keeps = (positive == payloads) & (negative == payloads | SIGN * signed)
+    has_payloads = form.special == "ieee" and form.exponent < 8 and bool(keeps[top].all())
+    if has_payloads:
+        wrong &= ~top
     if wrong.sum() > form.magnitudes // 2:
         return None
     guards = merged_guards(codes, codes + 1, positive, negative, wrong)
-    return Shape(guards, signed) if len(guards) <= 2 + MAX_EXCEPTIONS else None
+    shape = Shape(guards, signed, nan="payload" if has_payloads else "core")
+    return shape if len(guards) <= 2 + MAX_EXCEPTIONS else None
 
 
-def canonical(values: Array) -> Array:
-    return np.where(np.isnan(values), QUIET_NAN, values.view(np.uint32).astype(np.int64) % END)
+def single_bits(results: Interval, form: Format) -> tuple[Array, Array]:
+    """Return a decoder's results as Float32 bits, and where those bits are fixed.
+
+    A NaN that may have any bits is given as the usual one.
+    """
+    count = 1 << form.bits
+    is_fixed = unsigned(results.lo[:count]) == unsigned(results.hi[:count])
+    with np.errstate(all="ignore"):
+        bits = results.lo[:count].astype(np.float32).view(np.uint32).astype(np.int64)
+    return np.where(is_fixed, bits, QUIET_NAN), is_fixed

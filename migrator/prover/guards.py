@@ -11,7 +11,7 @@ from migrator.catalog.formats import Format
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array, Interval
 from migrator.prover.domains.steps import INFINITY, SIGN, Steps, as_float, union
-from migrator.prover.fit import Guard, Shape, canonical, merged_guards
+from migrator.prover.fit import QUIET_NAN, Guard, Shape, merged_guards, single_bits
 from migrator.prover.verdicts import decimal
 
 _MOST = 4
@@ -76,13 +76,16 @@ def _tidy(must: tuple[int, int], may: tuple[int, int], form: Format) -> tuple[in
     )
 
 
-def around_decoder(results: Interval, form: Format) -> Shape | None:
+def around_decoder(results: Interval, cast: Interval, form: Format) -> Shape | None:
     """Its guards are on whole codes, and give the bits of a Float32."""
     codes = np.arange(1 << form.bits)
-    with np.errstate(all="ignore"):
-        bits = canonical(results.lo[: len(codes)].astype(np.float32))
-    wrong = bits != canonical(standard.values(form))
-    if len(np.unique(bits[wrong])) > _MOST:
+    bits, is_fixed = single_bits(results, form)
+    cast_bits, is_certain = single_bits(cast, form)
+    is_any_nan = ~is_fixed & np.isnan(cast.lo)
+    wrong = ~is_any_nan & ((bits != cast_bits) | ~is_certain)
+    magnitudes = bits[wrong] & ~SIGN
+    has_payload = ((magnitudes > INFINITY) & (magnitudes != QUIET_NAN)).any()
+    if len(np.unique(bits[wrong])) > _MOST or has_payload:
         return None
     guards = merged_guards(codes, codes + 1, bits, bits, wrong)
     return Shape(guards, True) if len(guards) <= _MOST else None

@@ -97,13 +97,17 @@ def _decoder_kinds(codes: Array, a: Array, b: Array, form: Format) -> Array:
 
 
 def _among(kinds: Array, causes: Collection[str]) -> Array:
-    return np.isin(kinds, [CAUSES.index(each) for each in causes])
+    return np.isin(kinds, [kind for kind, cause in enumerate(CAUSES) if cause in causes])
 
 
 def mixed_encoder(old: Steps, new: Steps, form: Format, causes: Collection[str]) -> Steps:
     """The new codes where they differ for one of these causes, and else the old."""
     starts, kinds = _encoder_kinds(old, new, form)
-    return steps(starts, np.where(_among(kinds, causes), new.at(starts), old.at(starts)))
+    was, now = old.at(starts), new.at(starts)
+    changes = _among(kinds, causes)
+    if "nan-bits" in causes:
+        changes |= standard.is_nan(form, was) & standard.is_nan(form, now)
+    return steps(starts, np.where(changes, now, was))
 
 
 def changed_codes(old: Array, new: Array, form: Format, causes: Collection[str]) -> Array:

@@ -44,9 +44,14 @@ def arm_of(index: Index, codec: Codec) -> Arm | None:
     shared = [e for e in codec.binding if owner and e[0] in (p.name for p in owner.parameters)]
     if shared:
         test = " and ".join(f"Self.{name} == {spelling}" for name, _, spelling in shared)
-        is_new = codec.machine.mojo.has("def")
+        is_new = all(mojo.has("def") for mojo in codec.machine.mojo.allowed)
         opening = (f"comptime if {test}:",) if is_new else ("@parameter", f"if {test}:")
         return Arm(body, [], condition=opening) if len(shared) == len(codec.fixed) else None
+    # A setting in a type changes what every statement means.
+    types = [formal.annotation for formal in codec.function.formals] + [codec.function.result]
+    if mentions([written for written in types if written], settings):
+        return None
+
     at = next((at for at, each in enumerate(body) if mentions([each], settings)), None)
     if at is None:
         return Arm(body, [])

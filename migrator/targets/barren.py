@@ -8,7 +8,7 @@ from migrator.mojo.names.modules import Module, Modules
 from migrator.project.cache import Cache
 from migrator.project.tree import Project
 from migrator.targets.signs import table_names
-from migrator.targets.skim import closure
+from migrator.targets.skim import closure, kinds_in
 
 
 class Barren:
@@ -17,7 +17,11 @@ class Barren:
         # A folder or a package that comes or goes can change what any import means.
         folders = {(each.folder, modules.is_package(each.folder)) for each in modules.all.values()}
         layout = (project.root, sorted(folders), sorted(modules.links.items()))
-        settings = (project.machine, project.config.dtypes, sorted(table_names(modules)))
+        # What is a target in one file decides what is one in its callers.
+        ignored = sorted(filter(project.off_limits, modules.all))
+        named = (project.config.dtypes, project.config.native, project.config.only)
+        kinds = [sorted(names) for names in kinds_in(modules)]
+        settings = (project.machine, ignored, named, kinds, sorted(table_names(modules)))
         self._key = repr((layout, settings)).encode()
         self._digests = {path: each.digest for path, each in modules.all.items()}
         self._stored = cache.get(self._key)

@@ -11,6 +11,7 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.identifiers import bare
 from migrator.mojo.syntax.nodes import line, words
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.faults import confined_to
 from migrator.project.tree import Project
 from migrator.prover import ir
 from migrator.targets.bindings import calls_of
@@ -40,8 +41,10 @@ def find_candidates(
     modules = [each for each in modules if _is_ours(project, each)]
     for module in modules:
         found += marked_candidates(index, project, module)
-        structs = (each for each in index.declarations(module) if each.kind == "struct")
-        found += [one for each in structs for one in struct_candidates(index, project, each)]
+        for struct in index.declarations(module):
+            if struct.kind == "struct":
+                with confined_to(index, module, struct.node):
+                    found += struct_candidates(index, project, struct)
     candidates = [each for each in found if isinstance(each, Candidate)]
     doubts = [each for each in found if isinstance(each, Doubt)]
     taken = {each.symbol for each in candidates if each.is_struct}
@@ -56,13 +59,12 @@ def find_candidates(
     whole, unsure = _whole_functions(index, project, tried, known, taken)
     known |= {place_of(each) for each in whole}
     known |= {place_of(f) for module in modules for f in _functions(index, module, generated=True)}
-    sliced = {
-        each: codecs
-        for each in functions
-        if each in telling
-        and each not in whole
-        and (codecs := slices_in(index, each, project.machine, known))
-    }
+    sliced: dict[Symbol, list[Codec]] = {}
+    for function in functions:
+        if function in telling and function not in whole:
+            with confined_to(index, function.module, function.node):
+                if codecs := slices_in(index, function, project.machine, known):
+                    sliced[function] = codecs
     inner = {place_of(each) for each in sliced}
     for function, codecs in (whole | sliced).items():
         if function in sliced:
@@ -77,6 +79,7 @@ def find_candidates(
     candidates.sort(key=lambda each: (each.symbol.module.path, each.symbol.node.start_byte))
     fruitful = {each.module for each in (*whole, *unsure, *sliced)} | {e.module for e in doubts}
     fruitful |= {each.symbol.module for each in candidates}
+    fruitful |= {module for module, _ in index.faults}
     barren = [each for each in modules if each not in fruitful and not read_markers(each.source)]
     return Found(candidates, doubts, barren)
 
@@ -116,7 +119,9 @@ def _whole_functions(
     whole, doubts, pending = {}, {}, list(functions)
     seen = set(pending)
     for function in pending:
-        found = function_codecs(index, project, function, known)
+        found: list[Codec] | Doubt = []
+        with confined_to(index, function.module, function.node):
+            found = function_codecs(index, project, function, known)
         if isinstance(found, Doubt):
             doubts[function] = found
         elif found:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from migrator.catalog.formats import FORMATS, Format
 from migrator.prover import ir
 
-_POWERS = ("lookup", "item", "pow2", "clz", "log", "log2", "exponent")
+_POWERS = ("lookup", "item", "pow2", "power", "clz", "log", "log2", "exponent")
 _RUNGS = 6
 """Comparisons in a ladder: FP4 has seven thresholds."""
 

@@ -57,7 +57,8 @@ def _candidate(
     form = named or next((each.form for each in nearest if each), None)
     if form is None:
         return doubt(struct, decoders[0], machine)
-    if machine.cast(form) is None:  # Such a compiler cannot even build a constant of the type.
+    # A compiler with no cast cannot even build a constant of the type.
+    if not all(allowed.cast(form) for allowed in machine.allowed()):
         form = replace(form, carrier=form.storage)
     plain = [each for each in codes if not each.is_open and each.takes.dtype != "float64"]
     is_only = sum(each.encodes for each in plain) == 1

@@ -148,6 +148,13 @@ def unwrap(node: Node) -> Node:
     return node
 
 
+def is_condition(node: Node) -> bool:
+    """Whether only the truth of an expression counts."""
+    while (above := parent(node)).type in ("parenthesized_expression", "boolean_operator"):
+        node = above
+    return above.type == "not_operator" or above.child_by_field_name("condition") == node
+
+
 def arguments(node: Node) -> list[tuple[str, Node]]:
     """A call's or subscript's arguments, each with its keyword or an empty string."""
     return [

@@ -11,7 +11,16 @@ from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.names.scopes import Scopes, standard_name
 from migrator.mojo.names.symbols import Entity, External, Formal, Namespace, Symbol, bind
 from migrator.mojo.syntax.identifiers import bare
-from migrator.mojo.syntax.nodes import arguments, child, enclosing, field_text, parent, parts, text
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    enclosing,
+    field_text,
+    parent,
+    parts,
+    text,
+    walk,
+)
 from migrator.mojo.types import generics, results
 from migrator.mojo.types import model as t
 from migrator.mojo.types.model import UNKNOWN, Type
@@ -39,6 +48,8 @@ class Call:
     function: Symbol | None
     """The one that is chosen, where that is certain."""
     pairs: list[tuple[Formal, Node]]
+    given: list[tuple[str, Node]]
+    """The arguments or operands, less the receiver."""
     receiver: Node | None = None
     impossible: bool = False
     """Whether no overload can take these arguments, so that the call does not compile."""
@@ -53,6 +64,8 @@ class Index(Scopes):
         """The declarations whose types are being worked out, each for the one before."""
         self._guests: list[Module] = []
         self._calls: dict[int, Call | None] = {}
+        self.faults: dict[tuple[Module, Node], str] = {}
+        """The declarations whose analysis ended in a fault of the tool's own, and that fault."""
 
     def including(self, modules: list[Module]) -> "Index":
         """One that also has these files, which none of its own imports. Symbols stay the same."""
@@ -199,6 +212,8 @@ class Index(Scopes):
         if node.type == "formal" and annotation is None:
             struct = self.own_struct(module, node)
             return self.own_type(struct) if struct and struct.kind == "struct" else UNKNOWN
+        if node.type == "except_clause":
+            return self._raised_in(module, child(parent(node), "body"))
         if annotation is not None:
             found = self.annotated(module, annotation)
             if node.child_by_field_name("variadic"):
@@ -214,6 +229,25 @@ class Index(Scopes):
             found = results.iterated(found)
         found = _destructured(found, child(node, "left"), symbol.identifier)
         return found if symbol.kind == "constant" else results.materialized(found)
+
+    def _raised_in(self, module: Module, block: Node) -> Type:
+        """The type of the errors that some code can raise, as far as they are the project's."""
+        raised: set[Type] = set()
+        for node in walk(block):
+            if node.type == "raise_statement":
+                raised.update(self.type_of(module, value) for value in parts(node))
+            elif node.type in APPLIED and (call := self.call_of(module, node)):
+                raised.update(self._error_of(function) for function in call.candidates)
+        structs = list(dict.fromkeys(struct for found in raised for struct in found.structs()))
+        if len(structs) == 1 and not structs[0].parameters and t.struct_type(structs[0]) in raised:
+            return t.struct_type(structs[0])
+        return t.opaque(*raised)
+
+    def _error_of(self, function: Symbol) -> Type:
+        clauses = [part for part in parts(function.node) if part.type == "raises_clause"]
+        names = [node for clause in clauses for node in walk(clause) if node.type == "identifier"]
+        types = [self.annotated(function.module, name) for name in names]
+        return types[0] if len(types) == 1 else t.opaque(*types)
 
     def _infer(self, module: Module, node: Node) -> Type:
         kind = node.type
@@ -409,7 +443,7 @@ class Index(Scopes):
             exact = [fit for cost, fit in possible if set(cost) <= {"exact"}]
             fitting = exact or [fit for _, fit in possible]
         function, pairs = fitting[0] if len(fitting) == 1 else alone or (None, [])
-        return Call(overloads, function, pairs, receiver, impossible=not fitting)
+        return Call(overloads, function, pairs, given, receiver, impossible=not fitting)
 
     def function_around(self, module: Module, node: Node) -> Symbol | None:
         definition = enclosing(node, "function_definition")

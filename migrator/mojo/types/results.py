@@ -17,7 +17,6 @@ _NUMBERS = ("Scalar", "SIMD", "Int", "UInt", "IntLiteral", "FloatLiteral", "Bool
 _FIXED_RESULTS = {
     **dict.fromkeys(("len", *stdlib.SIZES), t.INT),
     **dict.fromkeys(("repr", "hex", "bin"), t.STRING),
-    **dict.fromkeys(("isnan", "isinf", "isfinite"), t.BOOL),
     "atof": t.scalar("float64"),
     "random_float64": t.scalar("float64"),
     "atol": t.INT,
@@ -165,6 +164,8 @@ def _called(type_of: TypeOf, node: Node) -> Type:
 def _function(name: str, parameters: tuple[Type, ...], given: list[Type]) -> Type:
     if name in _FIXED_RESULTS:
         return _FIXED_RESULTS[name]
+    if name in ("isnan", "isinf", "isfinite"):
+        return Type("Scalar" if given and given[0].name == "Scalar" else "SIMD", dtype="bool")
     if name == "bitcast" and parameters and given:
         same_width = (
             _bits(given[0].dtype) == _bits(parameters[0].dtype) and given[0].name == "Scalar"

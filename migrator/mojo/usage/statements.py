@@ -83,7 +83,11 @@ class StatementFilter:
                 continue
             present = words(source)
             is_due = matters is None or (returns and b"return" in present)
-            if not is_due and held.isdisjoint(present):
+            if kind == "except_clause" and (error := node.child_by_field_name("left")):
+                # Its type is written nowhere near.
+                for names in (live, held):
+                    names.update(words(encoded(error)))
+            if not is_due and held.isdisjoint(present) and self.openers.isdisjoint(present):
                 continue
             if kind == "function_definition":
                 header = words(module.source[node.start_byte : child(node, "body").start_byte])

@@ -75,8 +75,9 @@ def _row(run: Outcome, target: Target) -> _Row:
 
 def _how(target: Target) -> str:
     mains = sorted((e for e in target.conversions if e.main), key=lambda e: e.direction != "encode")
-    if target.status == "blocked" and (done := [e for e in mains if e.rewrite != "kept"]):
-        return f"blocked, with {' and '.join(f'{e.direction} {e.rewrite}' for e in done)} in place"
+    if target.status != "migrated" and (done := [e for e in mains if e.rewrite != "kept"]):
+        rewrites = " and ".join(f"{e.direction} {e.rewrite}" for e in done)
+        return f"{target.status}, with {rewrites} in place"
     if target.status != "migrated":
         ways = " and ".join(dict.fromkeys(each.direction for each in mains))
         return f"{ways}{' inline' * (target.kind == 'inline')}, {target.status}".removeprefix(", ")

@@ -3,7 +3,9 @@
 from migrator.output.outcome import Outcome
 from migrator.output.streams import printable
 from migrator.plan.reasons import stochastic_phrase
-from migrator.records import CAUSES, Cause, Conversion, Finding, Target, Verdict
+from migrator.records import ACCEPTABLE, Cause, Conversion, Finding, Target, Verdict
+
+_FUSING = "After any edit, the compiler may fuse a * b + c in other places than before."
 
 
 def count(number: int, noun: str) -> str:
@@ -149,10 +151,10 @@ def promise(run: Outcome) -> str:
             "--native changes results as listed. Data stored in a code whose meaning changes "
             "reads differently."
         )
-    if accepted := [e for e in CAUSES if any(e in each.accepted for each in moved)]:
+    if accepted := [e for e in ACCEPTABLE if any(e in each.accepted for each in moved)]:
         return (
             f"Results change only for the accepted causes ({', '.join(accepted)}); all others are "
-            "proven the same."
+            f"proven the same.\n{_FUSING}"
         )
     if run.project.config.fix_hazards and any(
         each.rule == "fp4-pointer-index" for each in run.plan.findings
@@ -168,9 +170,4 @@ def promise(run: Outcome) -> str:
         if each.rewrite != "kept"
     ):
         proven = "replaced conversions are proven on all inputs; lifted ones keep their code"
-    caveat = "\nThe exception is bfloat16's NaN payloads and subnormals: see the native-moves note."
-    is_loose = any(each.original_vs_rewrite.nan_only for each in conversions)
-    loose = "\nA code that was read as a NaN may be read as another NaN." * is_loose
-    return f"Behaviour is unchanged: {proven}.{loose}" + caveat * any(
-        each.rule == "native-moves" for each in run.plan.findings
-    )
+    return f"The code computes the same bits: {proven}.\n{_FUSING}"

@@ -124,7 +124,7 @@ def _next_step(run: Outcome) -> list[str]:
         return []
     if advice := run.advice():
         flags = advice.flags
-        gain = "take the standard behaviour" if advice.mends else "use the cast"
+        gain = "take the standard behaviour" if advice.mends else "use the native dtype"
         gpu = ", with your GPUs under --machines" * ("--machines" in flags and not run.project.gpus)
         return [f"To {gain} in {printable(advice.subject)}{gpu}:", f"  {own_command(run, flags)}"]
     for each in _differing(run)[:1]:

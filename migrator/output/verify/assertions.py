@@ -17,10 +17,10 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Edit, alone_on_its_lines, indentation, render, replace
 from migrator.mojo.syntax.nodes import ancestors, field_text, line, parts, statements, text, walk
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.purity import is_pure
 from migrator.output.verify.copies import Copy, run_all
 from migrator.passes.suites.bounds import ASSERTION, TEST_FILE, Demand, demand_of
 from migrator.project.tree import Project
-from migrator.targets.slicing.effects import is_repeatable
 
 _MARK = "@migrate-dtypes"
 _SAID = re.compile(rf"(?m){_MARK} (test|values|failed) (\S+) ?(.*)$")
@@ -190,7 +190,7 @@ def _reported(index: Index, number: int, site: Site) -> Edit:
     shown = [*demand.values, *demand.sides]
     types = (index.type_of(module, each) for each in shown)
     is_plain = all(not any(e.structs()) and e.name not in ("List", "DType") for e in types)
-    is_safe = is_plain and all(is_repeatable(index, module, each) for each in shown)
+    is_safe = is_plain and all(is_pure(index, module, each) for each in shown)
     listed = ', " | ", '.join(f"({text(each)})" for each in shown * is_safe) or '""'
     values = f'print("{_MARK} values {number} ", {listed}, sep="")'
     if statement.type == "raise_statement":

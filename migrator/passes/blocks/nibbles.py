@@ -16,6 +16,7 @@ from migrator.mojo.syntax.nodes import (
     walk,
 )
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.faults import confined_to
 from migrator.passes.blocks.scales import level
 from migrator.passes.model import Context
 from migrator.passes.reporter import Reporter
@@ -37,12 +38,12 @@ def report_nibbles(context: Context, reporter: Reporter, candidates: list[Candid
         for way in ("encode", "decode")
         if marker.settings.get("dtype") == "float4_e2m1fn"
     )
-    found = [
-        layouts(index, function)
-        for module in index.modules.mentioning(names - {b"", b"__init__"})
-        for function in (index.declarations(module) if not module.problem else ())
-        if function.kind == "function" and _HALVES.search(code_only(function.node.text or b""))
-    ]
+    found = []
+    for module in index.modules.mentioning(names - {b"", b"__init__"}):
+        for function in index.declarations(module) if not module.problem else ():
+            if function.kind == "function" and _HALVES.search(code_only(function.node.text or b"")):
+                with confined_to(index, module, function.node):
+                    found.append(layouts(index, function))
     packers, readers = ([each[at] for each in found if each[at]] for at in (0, 1))
     for packer, reader in product(packers, readers):
         assert packer and reader

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.edits import offset_of_line
+from migrator.mojo.usage.faults import confined_to
 from migrator.passes.model import Context
 from migrator.passes.reporter import Reporter
 from migrator.records import Finding, Severity
@@ -41,16 +42,21 @@ def clipped(quantiser: Quantiser) -> str:
 
 
 def report_scales(context: Context, reporter: Reporter, quantisers: list[Quantiser]) -> None:
-    for each in quantisers:
-        name, scaling = each.function.qualified, each.scaling
-        given = f" (at {', '.join(each.assumed)})" * bool(each.assumed)
-        if scaling and clips(each):
-            how = f"; its scale is {scaling.rule.name}" if scaling.rule else ""
-            message = f"{name} {clipped(each)}{given}{how}"
-            reporter.add("scale-clips", *_place(context, each), message, level(context))
-        if scaling and (fault := scaling.at_zero):
-            message = f"{name} fails on a block of zeros{given}: {fault}"
-            reporter.add("zero-block", *_place(context, each), message, level(context))
+    for quantiser in quantisers:
+        with confined_to(context.index, quantiser.function.module, quantiser.function.node):
+            _report_scale(context, reporter, quantiser)
+
+
+def _report_scale(context: Context, reporter: Reporter, quantiser: Quantiser) -> None:
+    name, scaling = quantiser.function.qualified, quantiser.scaling
+    given = f" (at {', '.join(quantiser.assumed)})" * bool(quantiser.assumed)
+    if scaling and clips(quantiser):
+        how = f"; its scale is {scaling.rule.name}" if scaling.rule else ""
+        message = f"{name} {clipped(quantiser)}{given}{how}"
+        reporter.add("scale-clips", *_place(context, quantiser), message, level(context))
+    if scaling and (fault := scaling.at_zero):
+        message = f"{name} fails on a block of zeros{given}: {fault}"
+        reporter.add("zero-block", *_place(context, quantiser), message, level(context))
 
 
 def report_changes(

@@ -4,12 +4,15 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from tree_sitter import Node
+
 from migrator.catalog.stdlib import spell_scalar
 from migrator.catalog.tables import table
 from migrator.editing.codegen import Ends
-from migrator.editing.comments import moved_text
+from migrator.editing.comments import above, comments_between, moved_text, worth_keeping
 from migrator.editing.edit_set import EditSet, Import
 from migrator.mojo.names.modules import Module
+from migrator.mojo.syntax.edits import line_end
 from migrator.mojo.types.infer import Index
 from migrator.passes.conversions.proposal import Proposal
 from migrator.records import Verdict
@@ -65,7 +68,17 @@ def put_splice(edits: EditSet, proposal: Proposal) -> None:
     edits.replacements[module] += splice.edits
     if splice.removed:
         edits.removed[module] += splice.removed
+        kept = [comment for node in splice.removed for comment in _trailing(module, node)]
+        first = min(edit.start for edit in splice.edits)
+        edits.replacements[module].append(above(module, first, kept))
     _want_library(edits, module.path, splice.lines, with_library(edits, [module], Ends("", "")))
+
+
+def _trailing(module: Module, statement: Node) -> list[str]:
+    """Return what is worth keeping of the comments on the lines of a statement that goes."""
+    end = line_end(module.source, statement.end_byte - 1)
+    comments = comments_between(module, statement.start_byte, end)
+    return worth_keeping(module, comments, statement.text or b"")
 
 
 def in_struct(index: Index, old: Codec, lines: list[str]) -> list[str]:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from migrator.editing import codegen
+from migrator.editing.comments import comments_between, worth_keeping
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_start
+from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_end, line_start
 from migrator.mojo.syntax.nodes import is_docstring, parts
 from migrator.passes.conversions.bodies import new_body, paragraphs, put_splice
 from migrator.passes.conversions.proposal import Proposal, ends_of
@@ -30,25 +31,35 @@ def _replace_body(edits: EditSet, candidate: Candidate, proposal: Proposal) -> N
     bitcast = edits.library_name("bitcast", [module])
     ends = replace(ends_of(candidate, proposal.codec), bitcast=bitcast)
     lines = new_body(edits, module.path, proposal, ends)
-    own = parts(function.body)
+    first = parts(function.body)[0]
+    margin = indentation(source, first)
+    is_on_header_line = bool(
+        source[line_start(source, first.start_byte) : first.start_byte].strip()
+    )
+    if is_on_header_line:
+        margin += "    "
+
+    start, end = _after_header(function), _with_comment(source, function.body.end_byte)
+    if is_docstring(first) and not candidate.marked:
+        start = _with_comment(source, first.end_byte)
+    comments = worth_keeping(module, comments_between(module, start, end), source[start:end])
+    lines = [*(comment for comment in comments if not _is_among(comment, lines)), *lines]
     if candidate.marked:
         lines = [*codegen.docstring(paragraphs(candidate, proposal)).splitlines(), *lines]
-    kept = own[0] if is_docstring(own[0]) and not candidate.marked else None
-    one_line = bool(source[line_start(source, own[0].start_byte) : own[0].start_byte].strip())
-    margin = indentation(source, own[0]) + "    " * one_line
-    start = kept.end_byte if kept else _after_header(function)
     text = "".join(f"\n{margin}{each}" if each else "\n" for each in indented_like(source, lines))
-    edits.replacements[module].append(
-        Edit(start, function.body.end_byte + _trailing_comment(function), (text,))
-    )
+    edits.replacements[module].append(Edit(start, end, (text,)))
+
+
+def _is_among(comment: str, lines: list[str]) -> bool:
+    return any(line.endswith(comment) for line in lines)
 
 
 def _after_header(function: Symbol) -> int:
     colon = next(each for each in reversed(function.node.children) if each.type == ":")
-    source = function.module.source
-    rest = source[colon.end_byte :].partition(b"\n")[0].rstrip()
-    return colon.end_byte + (len(rest) if rest.lstrip().startswith(b"#") else 0)
+    return _with_comment(function.module.source, colon.end_byte)
 
 
-def _trailing_comment(function: Symbol) -> int:
-    return len(function.module.source[function.body.end_byte :].partition(b"\n")[0].rstrip())
+def _with_comment(source: bytes, offset: int) -> int:
+    """Return the end of a comment that follows an offset on its line, or else the offset."""
+    rest = source[offset : line_end(source, offset)].rstrip()
+    return offset + len(rest) if rest.lstrip().startswith(b"#") else offset

@@ -1,7 +1,7 @@
 """Find the plainest code that is standard for the accepted causes, and as before for all others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,24 +15,30 @@ from migrator.editing.edit_set import EditSet
 from migrator.editing.guarded import NO_GUARDS, guarded_expression
 from migrator.editing.imports import settle
 from migrator.mojo.names.scopes import standard_name
+from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import code_only, is_docstring, statements
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.switches import switch_in
 from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, emitted, ends_of, fit
-from migrator.passes.conversions.scales import scaling
+from migrator.passes.conversions.scales import only_scales, scaling
+from migrator.passes.conversions.speed import TOO_SLOW, slowdown
 from migrator.prover import guards
 from migrator.prover.analysis import Behaviour
 from migrator.prover.domains import standard
+from migrator.prover.domains.interval import Interval
 from migrator.prover.domains.steps import END, Steps, as_float, union
 from migrator.prover.fit import Shape
 from migrator.prover.ir import Undecidable
 from migrator.prover.verdicts import confined
-from migrator.records import CAUSES, Verdict
+from migrator.records import ACCEPTABLE, Verdict, allowed_by
 from migrator.targets.arms import Arm
 from migrator.targets.model import Codec
 from migrator.targets.slicing.outline import Outline, outline
+
+_OTHER_NANS = "new code would give a NaN other bits"
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,10 @@ class Search:
     where: Placement
     arm: Arm | None = None
     scale: str = ""
+    baseline: Codec | None = None
+    """The code whose speed counts, where a first step has already replaced the original."""
+    at_any_cost: bool = False
+    """Whether a cast is wanted however slow it is, and whatever branch it drops."""
 
     @property
     def old(self) -> Codec:
@@ -49,21 +59,26 @@ class Search:
     def outline(self) -> Outline | None:
         return outline(self.where.context.index, self.old) if self.old.region.nodes else None
 
+    @property
+    def _replaced(self) -> Codec:
+        """The old code as a function of just what the new code is given."""
+        return self.outline.codec if self.outline else self.old
+
     @cached_property
     def change(self) -> Verdict:
         old = self.old
         return confined(old.analysis.against_native, self.where.accepted, encodes=old.encodes)
 
-    def wanted(self, machine: Machine) -> Behaviour | None:
-        old = self.outline.codec if self.outline else self.old
+    def wanted(self, machine: Machine, without: Collection[str] = ()) -> Behaviour | None:
+        old = self._replaced
         old = replace(old, machine=machine) if old.analysis.own_casts else old
-        return old.analysis.accepting(self.where.accepted, machine)
+        return old.analysis.accepting(self.where.accepted.difference(without), machine)
 
     def result(self) -> Proposal | str | None:
-        """Or what stands in the way; or None where there is nothing to gain."""
-        old, candidate = self.old, self.where.candidate
+        """Return the new code, or what stands in its way, or None if there is nothing to gain."""
+        old, accepted = self.old, self.where.accepted
         must = not self.change.equivalent
-        first = replace(old.machine, accepted=self.where.accepted)
+        first = replace(old.machine, accepted=accepted)
         wanted = self.wanted(first)
         merges = (FORMATS[dtype] for way, dtype in old.analysis.own_casts if way == "encode")
         if any(map(first.merges, merges)):
@@ -71,27 +86,59 @@ class Search:
         if wanted is None:
             unknown = "not all of its other results are known, so only --native replaces it"
             return unknown if must else None
-        why = self._cast(wanted, must)
-        if isinstance(why, Proposal) or not (must or candidate.is_struct):
-            return why
-        if isinstance(wanted, Steps) and must and not old.region.nodes and not self._is_shared:
+        if not self.at_any_cost and (switch := self._switch):
+            return f"it branches on `{switch.name}`, and new code would leave that switch idle"
+
+        cast = self._cast(wanted, must)
+        if isinstance(cast, Proposal) or not (must or self.where.candidate.is_struct):
+            return cast
+        # Leave to a cast the freedom to write another NaN. Other code gains nothing by it.
+        exact = self
+        if "nan" not in accepted and (old.encodes or not must):
+            exact = self._accepting(accepted - {"nan-bits"})
+        mended = exact._without_cast(first, must, is_barred=bool(cast and self.where.no_cast))
+        return mended or cast or self._why_not_exact()
+
+    def _without_cast(self, machine: Machine, must: bool, *, is_barred: bool) -> Proposal | None:
+        """Return the old code with its ties turned, or else a template."""
+        old, wanted = self.old, self.wanted(machine)
+        if wanted is None or old.region.nodes:
+            return None
+        if isinstance(wanted, Steps) and must and not self._is_shared:
             ties = self._other_ties(wanted)
-            made = ties and Proposal(old, splice=ties, behaviour=wanted, machine=first)
-            if made and self._holds(made, [first]):
-                return self._finished(made)
-        shape = None if old.region.nodes or old.takes.vector else fit(old, wanted)
-        made = (
-            self._placed(Proposal(old, shape, behaviour=wanted, machine=first)) if shape else None
-        )
+            if ties and (turned := self._proven(Proposal(old, splice=ties), [machine])):
+                return turned
+
+        shape = None if old.takes.vector else fit(old, wanted)
+        made = self._placed(Proposal(old, shape)) if shape else None
         # A template is no easier to read than the original, unless that is far longer.
-        is_worse = (
-            made
-            and (not must or (why and self.where.no_cast))
-            and not self._is_shorter(made, 1 if must else 0.7)
-        )
-        if made and not is_worse and self._holds(made, [first]):
-            return self._finished(made)
-        return why or "no cast with a few guards, and no template, keeps its other results"
+        if not made or ((is_barred or not must) and not self._is_shorter(made, 1 if must else 0.7)):
+            return None
+        made = self._proven(made, [machine])
+        return made if made and (must or not _is_slower(made)) else None
+
+    def _why_not_exact(self) -> str:
+        if self._has_nans and "nan-bits" not in self.where.accepted:
+            found = self._accepting(self.where.accepted | {"nan-bits"}).result()
+            if isinstance(found, Proposal):
+                return f"{_OTHER_NANS}; {allowed_by(['nan-bits'])}"
+        return "no cast with a few guards, and no template, keeps its other results"
+
+    @property
+    def _has_nans(self) -> bool:
+        known = self._replaced.analysis.behaviour
+        return isinstance(known, Interval) and bool(np.isnan(known.lo).any())
+
+    @property
+    def _switch(self) -> Symbol | None:
+        function = self.old.function
+        if self.outline:
+            code = [*self.outline.run, self.outline.tail]
+        else:
+            code = [*self.arm.spare, *self.arm.statements] if self.arm else [function.body]
+        if self.old.region.nodes and not self.outline:
+            return None
+        return switch_in(self.where.context.index, function.module, code)
 
     @property
     def _is_shared(self) -> bool:
@@ -117,34 +164,42 @@ class Search:
         is_settled = where.candidate.marked or where.candidate.stays
         if old.form.carrier or (is_settled and old.analysis.is_cast):
             return None
-        usable = [each for each in self._guards(wanted) if each is None or not self.scale]
-        if not usable:
-            return None
-        if old.region.nodes and self.outline is None:
+        usable = [shape for shape in self._guards(wanted) if shape is None or not self.scale]
+        if usable and old.region.nodes and self.outline is None:
             return "its code cannot be cut out of what surrounds it" if old.region.source else None
+
         for shape in usable:
             made = self._placed(Proposal(old, guards=shape))
             is_whole = not made or not made.splice or (where.candidate.stays and not old.fixed)
             is_asked = not shape and (is_whole or where.risks) and not self._is_shared
             if made is None or not (must or is_asked or self._is_shorter(made)):
                 continue
-            if bar := where.bar or (not must and self._slowness):
-                return bar
-            if self._holds(made, where.kinds):
-                first = where.kinds[0]
-                return self._finished(replace(made, behaviour=self.wanted(first), machine=first))
-            for other in where.kinds[1:] if not self.scale else ():
-                own = self.wanted(other)
-                usable += [e for e in (self._around(own, other) if own else ()) if e not in usable]
+            if where.bar:
+                return where.bar if where.no_cast else self._what_would_allow(where.bar)
+            if proven := self._proven(made, where.kinds):
+                return proven if self.at_any_cost else _too_slow(proven) or proven
+            for other in where.kinds[1:]:
+                if not self.scale and (own := self.wanted(other)):
+                    usable += [shape for shape in self._around(own, other) if shape not in usable]
+        if not must and self._has_nans and "nan-bits" not in where.accepted:
+            return self._what_would_allow(_OTHER_NANS)
         return None
 
-    @property
-    def _slowness(self) -> str | None:
-        old = self.outline.codec if self.outline else self.old
-        on_cpu = not all(is_gpu(each.arch) for each in self.where.machines)
-        if on_cpu and old.form.bits == 8 and old.takes.vector:
-            return "on CPUs an 8-bit cast is done in software, and is slower than SIMD code"
-        return None
+    def _what_would_allow(self, obstacle: str) -> str | None:
+        """Name an obstacle, and so its flag, only if the cast would come with that flag."""
+        more = self.where.accepted | self.where.risks | {"nan-bits"}
+        if more == self.where.accepted:
+            return obstacle
+        loose = self._accepting(more)
+        wanted = loose.wanted(replace(self.old.machine, accepted=more))
+        found = loose._cast(wanted, not loose.change.equivalent) if wanted else None
+        if isinstance(found, Proposal):
+            lacking = set(found.accepted) - self.where.accepted
+            return f"{obstacle}; {allowed_by(lacking)}" if lacking else None
+        return found
+
+    def _accepting(self, causes: frozenset[str]) -> "Search":
+        return replace(self, where=replace(self.where, accepted=causes))
 
     def _guards(self, wanted: Behaviour) -> Iterator[Shape | None]:
         """None stands for the bare cast. In an arm, the code before it may do the guarding."""
@@ -161,7 +216,8 @@ class Search:
                 return [None]
             shape = guards.around_encoder(wanted, cast, form)
         else:
-            shape = guards.around_decoder(wanted, form)
+            values = standard.cast_values(form, on_cpu=not is_gpu(machine.arch))
+            shape = guards.around_decoder(wanted, values, form)
         return [None if shape == NO_GUARDS else shape] if shape else []
 
     def _placed(self, made: Proposal) -> Proposal | None:
@@ -169,18 +225,19 @@ class Search:
         index, function = context.index, old.function
         if self.scale:
             wanted = self.wanted(old.machine)
-            kept = wanted and scaling(index, old, self.scale, wanted)
-            is_whole = kept and not kept.lost and not (kept.skipped_by and old.takes.vector)
-            return replace(made, scaling=kept) if kept and is_whole else None
+            kept = scaling(index, old, self.scale, wanted) if wanted else None
+            if kept is None or kept.lost or (kept.skipped_by and old.takes.vector):
+                return None
+            return replace(made, scaling=kept) if only_scales(old, kept) else None
         if not self.arm and not self.outline:
             return made
-        ends = ends_of(self.where.candidate, self.outline.codec if self.outline else old)
+        ends = ends_of(self.where.candidate, self._replaced)
         if old.takes.struct:
             field = index.fields(old.takes.struct)[0].name
             ends = replace(ends, argument=f"{old.inputs[0].name}.{field}")
         ends = with_library(EditSet(index, context.project), [function.module], ends)
         if self.arm:
-            ends = replace(ends, taken=self.arm.names)
+            ends = replace(ends, taken=(*ends.taken, *self.arm.names))
             lines = made.body(ends)
             lines = in_struct(index, old, lines) if old.gives.struct else lines
             return replace(made, splice=splices.into_arm(function, self.arm, lines))
@@ -205,27 +262,48 @@ class Search:
         )
         return new[0] < old[0] * share and new[1] <= old[1]
 
-    def _holds(self, made: Proposal, machines: list[Machine]) -> bool:
+    def _proven(self, made: Proposal, machines: list[Machine]) -> Proposal | None:
+        """Read new code back. If it is right on every machine, return it with what it changes."""
         function, index = self.old.function, self.where.context.index
         written = " ".join(made.body(ends_of(self.where.candidate, self.old)))
-        builtins = (e for e in re.findall(r"(?<![\w.])\w+(?=[(.])", written) if is_builtin(e))
-        if not all(
-            standard_name(index.lookup(function.module, e, function.body)) for e in builtins
-        ):
-            return False
-        new = (
-            self._in_place(made)
-            if made.splice
-            else emitted(self.where.candidate, replace(made, scaling=None))
-        )
+        for name in filter(is_builtin, re.findall(r"(?<![\w.])\w+(?=[(.])", written)):
+            if not standard_name(index.lookup(function.module, name, function.body)):
+                return None
+        if made.splice:
+            new = self._in_place(made)
+        else:
+            new = emitted(self.where.candidate, replace(made, scaling=None))
+        if new is None:
+            return None
+
+        causes = {cause.cause for cause in self.change.causes}
         for machine in machines:
-            wanted = self.wanted(machine)
-            if new is None or wanted is None:
-                return False
-            verdict = replace(new, machine=machine).analysis.against_behaviour(wanted)
-            if not verdict.equivalent or (verdict.nan_only and self._tells_nans_apart):
-                return False
-        return True
+            wanted, result = self.wanted(machine), replace(new, machine=machine).analysis
+            if wanted is None or not result.against_behaviour(wanted).equivalent:
+                return None
+            strict = self.wanted(machine, without=("nan", "nan-bits"))
+            if strict is None or result.against_behaviour(strict).nan_only:
+                causes.add("nan-bits")
+        if "nan-bits" in causes and "nan-bits" not in self.where.accepted:
+            return None
+        if made.casts:
+            causes |= self.where.risks
+
+        first = machines[0]
+        behaviour = self.wanted(first)
+        assert behaviour is not None
+        verdict = self.change
+        if verdict.equivalent:
+            verdict = self._replaced.analysis.against(replace(new, machine=first).analysis)
+        slowed = slowdown(self.baseline or self._replaced, new, self.where.machines)
+        return replace(
+            made,
+            verdict=verdict,
+            behaviour=behaviour,
+            machine=first,
+            accepted=tuple(cause for cause in ACCEPTABLE if cause in causes),
+            slowdown=slowed,
+        )
 
     def _in_place(self, made: Proposal) -> Codec | None:
         context, old = self.where.context, self.old
@@ -238,23 +316,14 @@ class Search:
             return old.rewritten(lowered) if lowered else None
         return None
 
-    @property
-    def _tells_nans_apart(self) -> bool:
-        """Whether encoding a decoded NaN again can show which one the decoder gave."""
-        tables = [each.analysis.behaviour for each in self.where.candidate.codecs if each.encodes]
-        return "nan" not in self.where.accepted and any(
-            not isinstance(each, Steps) or len(each.nan_codes()) > 1 for each in tables
-        )
 
-    def _finished(self, made: Proposal) -> Proposal:
-        old, verdict = self.old, self.change
-        assert made.behaviour is not None
-        causes = {each.cause for each in verdict.causes} | (
-            self.where.risks if made.casts else set()
-        )
-        causes |= {"nan"} if verdict.nan_only and old.encodes else set()
-        if not causes:
-            verdict = (self.outline.codec if self.outline else old).analysis.against_behaviour(
-                made.behaviour
-            )
-        return replace(made, verdict=verdict, accepted=tuple(e for e in CAUSES if e in causes))
+def _is_slower(made: Proposal) -> bool:
+    return made.slowdown is None or made.slowdown.factor > 1
+
+
+def _too_slow(cast: Proposal) -> str | None:
+    """By default a cast may cost no time. For an accepted change it may cost a little."""
+    if cast.slowdown is None:
+        return "the time that it takes cannot be compared with the cast's; --native takes the cast"
+    is_allowed = cast.slowdown.factor < TOO_SLOW if cast.accepted else not _is_slower(cast)
+    return None if is_allowed else f"the cast {cast.slowdown}; --native takes it all the same"

@@ -29,55 +29,58 @@ class Placement:
 
     @cached_property
     def machines(self) -> list[Machine]:
-        """Under the project's compiler. Only a kernel is taken never to run on the CPU."""
+        """Under each allowed compiler. Only a kernel is taken never to run on the CPU."""
         project = self.context.project
         gpus = project.gpus if project.gpus and self.kernel else []
         cpus = [] if gpus and self.kernel is self.codec.function else project.cpus
-        return [replace(project.machine, arch=e, accepted=self.accepted) for e in (*cpus, *gpus)]
+        first = replace(project.machine, accepted=self.accepted)
+        return [own for arch in (*cpus, *gpus) for own in replace(first, arch=arch).allowed()]
 
     @cached_property
     def kinds(self) -> list[Machine]:
-        """One for each way that those machines cast, under this compiler or a later one."""
+        """One for each way that those machines cast, under those compilers or a later one."""
         form = self.codec.form
         forms = [form, *(FORMATS[dtype] for _, dtype in sorted(self.codec.analysis.own_casts))]
         found: dict[str, Machine] = {}
         for machine in self.machines:
-            for each in machine.onwards():
-                if each is machine or each.cast(form):
-                    ways = ("encode", "decode")
-                    known = [(each.cast(f), [each.hazards(f, w) for w in ways]) for f in forms]
-                    found.setdefault(repr(known), each)
+            for version in machine.onwards():
+                if version == machine or version.cast(form):
+                    casts = [version.cast(used) for used in forms]
+                    hazards = [version.risks(used, ("encode", "decode")) for used in forms]
+                    found.setdefault(repr((is_gpu(version.arch), casts, hazards)), version)
         return list(found.values())
 
     @property
     def no_cast(self) -> str | None:
         """Why the cast may not even build."""
         project, form = self.context.project, self.codec.form
-        if self.machines[0].cast(form) is None and not is_gpu(self.machines[0].arch):
-            return f"Mojo {project.mojo.version} has no run-time cast for {form.dtype}"
+        lacking = [machine for machine in self.machines if machine.cast(form) is None]
+        if lacking and not is_gpu(lacking[0].arch):
+            return f"Mojo {lacking[0].mojo.version} has no run-time cast for {form.dtype}"
         if self.kernel and not project.gpus:
             place = f"{project.shown(self.kernel.module.path)}:{line(self.kernel.identifier)}"
             return f"GPU code reaches it ({self.kernel.name}, {place}), and --machines names no GPU"
-        lacking = [each.arch for each in self.machines if each.cast(form) is None]
-        why = f"no cast of Mojo {project.mojo.version} is known to build for {', '.join(lacking)}"
-        return why if lacking else None
+        if lacking:
+            gpus = ", ".join(dict.fromkeys(machine.arch for machine in lacking))
+            return f"no cast of Mojo {lacking[0].mojo.version} is known to build for {gpus}"
+        return None
 
     @property
     def bar(self) -> str | None:
         """Why the cast cannot be relied on."""
-        codec, mojo = self.codec, self.context.project.mojo
-        if not mojo.measured:
-            return f"nobody has measured Mojo {mojo.version}"
-        ways = [codec.direction, *["merge"] * codec.encodes]
-        hazards = (
-            h for m in self.machines for w in ways for h in m.hazards(codec.form, w, later=True)
-        )
-        return next(hazards, None) or self.no_cast
+        for mojo in self.context.project.mojo.allowed:
+            if not mojo.measured:
+                return f"nobody has measured Mojo {mojo.version}"
+        return self.no_cast or next(iter(self._hazards(self.accepted)), None)
 
     @property
     def risks(self) -> set[str]:
         """The causes for which the cast's results depend on where it runs."""
-        strict = (replace(each, accepted=frozenset()) for each in self.machines)
-        return {
-            c for each in strict for c in each.hazard_causes(self.codec.form, self.codec.direction)
-        }
+        return {cause for causes in self._hazards(frozenset()).values() for cause in causes}
+
+    def _hazards(self, accepted: frozenset[str]) -> dict[str, list[str]]:
+        ways = ("move", "encode", "merge") if self.codec.encodes else ("move", "decode")
+        found: dict[str, list[str]] = {}
+        for machine in self.machines:
+            found |= replace(machine, accepted=accepted).risks(self.codec.form, ways)
+        return found

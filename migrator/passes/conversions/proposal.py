@@ -12,6 +12,7 @@ from migrator.mojo.names.modules import Modules
 from migrator.mojo.syntax.nodes import arguments, text
 from migrator.mojo.types.infer import Index
 from migrator.passes.conversions.scales import Scaling
+from migrator.passes.conversions.speed import Slowdown
 from migrator.passes.conversions.splices import Splice
 from migrator.prover.analysis import Behaviour
 from migrator.prover.domains.steps import Steps
@@ -43,10 +44,7 @@ class Proposal:
     """On which it has that behaviour, if that is not the codec's own."""
     accepted: tuple[str, ...] = ()
     """The causes for which results change, or may on some machine."""
-
-    @property
-    def scale(self) -> str:
-        return self.scaling.name if self.scaling else ""
+    slowdown: Slowdown | None = None
 
     @property
     def kind(self) -> Literal["native", "generated"]:
@@ -65,7 +63,8 @@ class Proposal:
             writer = codegen.encoder_body if encodes else codegen.decoder_body
             return writer(self.shape, form, ends)
 
-        ends = replace(ends, scale=self.scale)
+        if self.scaling:
+            ends = replace(ends, scale=self.scaling.name, quotient=self.scaling.quotient)
         if self.scaling and self.scaling.skipped_by:
             return codegen.partly_scaled(write, encodes, ends, self.scaling.skipped_by)
         return write(ends)
@@ -83,7 +82,10 @@ def ends_of(candidate: Candidate, codec: Codec) -> Ends:
     if held in FORMATS and not is_struct and not codec.region.nodes:
         written = codec.function.result if codec.encodes else codec.function.inputs[0].annotation
         name = text(arguments(written)[0][1]) if written and written.type == "subscript" else name
-    return Ends(argument, held, result, name, builtin, vector=codec.takes.vector)
+    function = codec.function
+    declared = [*function.formals, *function.parameters]
+    taken = () if is_struct else tuple(formal.name for formal in declared)
+    return Ends(argument, held, result, name, builtin, vector=codec.takes.vector, taken=taken)
 
 
 def fit(old: Codec, behaviour: Behaviour) -> Shape | None:

@@ -1,4 +1,4 @@
-"""What --native keeps of a conversion's scale: the tests on it, and the values that skip it."""
+"""What a rewrite keeps of a conversion's scale: its tests, its spelling, and what skips it."""
 
 import math
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from tree_sitter import Node
 
 from migrator.mojo.names.scopes import is_reference
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import field_text, parent, statements, text, walk
+from migrator.mojo.syntax.nodes import child, field_text, parent, statements, text, unwrap, walk
 from migrator.mojo.types.infer import Index
 from migrator.prover.analysis import Behaviour
 from migrator.prover.domains import standard
-from migrator.prover.domains.interval import Array
+from migrator.prover.domains.interval import Array, unsigned
 from migrator.prover.domains.steps import Steps
 from migrator.prover.verdicts import decimal
 from migrator.targets.model import Codec
@@ -20,12 +20,15 @@ from migrator.targets.model import Codec
 _SKIPPING = {"zero": (0.0, -0.0), "infinity": (math.inf, -math.inf)}
 """The values that a scale of zero or infinity would turn into NaN."""
 _ODD_SCALES = (0, math.inf, -1, math.nan)
+_AWKWARD_SCALES = (13 / 448, 3, -0.7, 1e-42, 3e38)
 _INPUTS = np.array([1, -1, math.inf, -math.inf, 0, math.nan], np.float32)
 
 
 @dataclass(frozen=True)
 class Scaling:
     name: str
+    quotient: str
+    """For an encoder, the expression that scales its argument, as the old code wrote it."""
     guards: tuple[Node, ...]
     """The statements that only test the scale. They stay, ahead of the new code."""
     skipped_by: tuple[str, ...]
@@ -35,13 +38,19 @@ class Scaling:
 
 
 def scaling(index: Index, old: Codec, name: str, wanted: Behaviour) -> Scaling:
-    function = old.function
+    function, argument = old.function, old.inputs[0].name
     body = statements(function.body)
     guards = tuple(each for each in body if _is_guard(index, function, each, name))
     uses = [use for each in body if each not in guards for use in _uses(each, name)]
-    lost = next((each for each in uses if not _applies(each, old.encodes)), None)
+    quotient = f"{argument} / {name}"
+    if old.encodes:
+        ways = [_way_of(use, argument) for use in uses]
+        quotient = next(filter(None, ways), quotient)
+        others = [use for use, way in zip(uses, ways, strict=True) if way != quotient]
+    else:
+        others = [use for use in uses if not _multiplies(use)]
     skipped_by = tuple(kind for kind in _SKIPPING if _skips(old, wanted, kind))
-    return Scaling(name, guards, skipped_by, lost)
+    return Scaling(name, quotient, guards, skipped_by, next(iter(others), None))
 
 
 def scale_of(index: Index, old: Codec) -> str | None:
@@ -56,10 +65,19 @@ def _uses(code: Node, name: str) -> list[Node]:
     return [n for n in walk(code) if n.type == "identifier" and text(n) == name and is_reference(n)]
 
 
-def _applies(use: Node, encodes: bool) -> bool:
-    operator = field_text(parent(use), "operator").removesuffix("=")
-    is_right = parent(use).child_by_field_name("right") == use
-    return operator == "/" and is_right if encodes else operator == "*"
+def _multiplies(use: Node) -> bool:
+    return field_text(parent(use), "operator").removesuffix("=") == "*"
+
+
+def _way_of(use: Node, argument: str) -> str | None:
+    """Return `x / s` or `x * (1 / s)` for a use of the scale `s`. The two round differently."""
+    division = parent(use)
+    if field_text(division, "operator") not in ("/", "/=") or child(division, "right") != use:
+        return None
+    dividend = text(unwrap(child(division, "left")))
+    if dividend in ("1", "1.0", "Float32(1)", "Float32(1.0)"):
+        return f"{argument} * ({dividend} / {text(use)})"
+    return f"{argument} / {text(use)}"
 
 
 def _is_guard(index: Index, function: Symbol, statement: Node, name: str) -> bool:
@@ -124,3 +142,39 @@ def odd_scales(old: Codec, new: Codec) -> list[str]:
                 f"{shown(was[at], is_code=old.encodes)} now and {result} afterwards"
             )
     return witnesses
+
+
+def only_scales(old: Codec, kept: Scaling) -> bool:
+    """Return whether the old code, at other scales, still does what it does at 1 and just scales.
+
+    A proof covers the scale 1. This tries the scales at which another order of the operations
+    would show, on the values at both sides of each of the code's own steps.
+    """
+    known = old.analysis.behaviour
+    if isinstance(known, Steps):
+        edges = np.concatenate([known.starts, known.starts - 1]).astype(np.uint32)
+        plain = edges[:: len(edges) // 4096 | 1].view(np.float32)
+    else:
+        plain = old.reachable if not old.encodes else _INPUTS
+    # The statements that test the scale stay, and they are there for the odd scales.
+    for scale in map(np.float32, (*_AWKWARD_SCALES, *(() if kept.guards else _ODD_SCALES))):
+        with np.errstate(all="ignore"):
+            if old.encodes:
+                inputs = np.concatenate([plain * scale, _INPUTS])
+                scaled = inputs * (1 / scale) if "*" in kept.quotient else inputs / scale
+                expected, is_known = _at(old, 1, _unless_skipped(kept, inputs, scaled))
+            else:
+                inputs, (values, is_known) = plain, _at(old, 1, plain)
+                expected = _unless_skipped(kept, values, values * scale)
+        results, is_sure = _at(old, float(scale), inputs)
+        is_same = (unsigned(results) == unsigned(expected)) | (results != results) & (
+            expected != expected
+        )
+        if (is_known & is_sure & ~is_same).any():
+            return False
+    return True
+
+
+def _unless_skipped(kept: Scaling, values: Array, scaled: Array) -> Array:
+    skipped = [value for kind in kept.skipped_by for value in _SKIPPING[kind]]
+    return np.where(np.isin(values, skipped), values, scaled)

@@ -24,12 +24,12 @@ from migrator.mojo.syntax.nodes import (
     words,
 )
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.purity import is_pure
 from migrator.targets.arms import Arm
 from migrator.targets.bindings import bound_like
 from migrator.targets.lowering.functions import lower_function
 from migrator.targets.lowering.regions import Lowered
 from migrator.targets.model import Codec
-from migrator.targets.slicing.effects import is_repeatable
 from migrator.targets.slicing.outline import Outline, lower_part
 
 
@@ -141,7 +141,7 @@ def into_slice(
                 else fresh(*names)
             )
             argument, lines = name, [f"var {name} = {argument}"]
-        elif not is_repeatable(index, function.module, given):
+        elif not is_pure(index, function.module, given):
             return None
     is_operand = bool(re.search(r"@\.|@ | @", write(replace(ends, argument="@"))))
     is_bare = given.type in COMPOSITE and is_operand and not lines

@@ -7,6 +7,7 @@ from tree_sitter import Node
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.syntax.nodes import arguments, parent, too_deep, walk
 from migrator.mojo.types.flows import destinations, typed_values
+from migrator.mojo.usage.faults import confined_to
 from migrator.mojo.usage.spread import spread
 from migrator.mojo.usage.statements import StatementFilter
 from migrator.passes.hazards import cuda
@@ -35,19 +36,23 @@ def check(context: Context, *, exhaustive: bool) -> Result:
     wanted = StatementFilter(index, reach, None if exhaustive else is_narrow)
     for module, units in reach.units.items():
         for unit in units if not context.project.off_limits(module.path) else ():
-            try:
-                for piece in wanted.pieces(module, unit):
-                    if not too_deep(piece):
-                        _inspect(Inspection(edits, reporter, module), piece, aliases=False)
-            except RecursionError:
-                reporter.add(
-                    "syntax-error",
-                    module,
-                    unit,
-                    "this code was not analysed: it is nested too deeply",
-                )
+            with confined_to(index, module, unit):
+                _inspect_unit(Inspection(edits, reporter, module), wanted, unit)
+    for module, code in index.faults:
+        fixes = edits.replacements.get(module, [])
+        fixes[:] = [fix for fix in fixes if not code.start_byte <= fix.start < code.end_byte]
     reporter.add_outside_mojo(cuda.packed_fp4_findings(context.project.paths, context.project.read))
     return reporter.result(edits)
+
+
+def _inspect_unit(at: Inspection, wanted: StatementFilter, unit: Node) -> None:
+    try:
+        for piece in wanted.pieces(at.module, unit):
+            if not too_deep(piece):
+                _inspect(Inspection(at.edits, at.reporter, at.module), piece, aliases=False)
+    except RecursionError:
+        why = "this code was not analysed: it is nested too deeply"
+        at.reporter.add("syntax-error", at.module, unit, why)
 
 
 def _inspect(at: Inspection, piece: Node, *, aliases: bool) -> None:

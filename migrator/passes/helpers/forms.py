@@ -22,6 +22,8 @@ class Form(NamedTuple):
     names: list[str]
     library: dict[str, Import]
     """Where those of its names come from that the helper's file may not have."""
+    gives_mask: bool = False
+    """Whether it gives a `Scalar[DType.bool]` where the helper gave a Bool."""
 
     def filled(self, given: list[tuple[list[Piece], int]]) -> list[Piece]:
         """With each argument's text and level."""

@@ -49,7 +49,8 @@ class Idioms:
             return None
         math = self.machine.mojo.library("math")
         library = {each: Import(each, module=math) for each in (*_TESTS, "nan")}
-        return form_of(template, len(takes), library)
+        form = form_of(template, len(takes), library)
+        return form and form._replace(gives_mask=template.startswith(tuple(_TESTS)))
 
     def _constant(self, body: str) -> str | None:
         found = re.fullmatch(r"\w*bitcast\[(\w+)\]\(UInt16\((0x[0-9A-Fa-f]+|0|[1-9]\d*)\)\)", body)

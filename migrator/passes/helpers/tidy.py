@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from migrator.catalog import stdlib
 from migrator.catalog.formats import FORMATS
+from migrator.editing.comments import comments_of, worth_keeping
 from migrator.editing.edit_set import EditSet, Import
 from migrator.mojo.markers import INLINE, helper_spans
 from migrator.mojo.names.declarations import pattern_names
@@ -23,6 +24,7 @@ from migrator.mojo.syntax.nodes import (
     enclosing,
     encoded,
     field_text,
+    is_condition,
     parent,
     parts,
     statements,
@@ -34,6 +36,7 @@ from migrator.mojo.syntax.nodes import (
 from migrator.mojo.syntax.precedence import ATOM, binding, demand
 from migrator.mojo.types import model as t
 from migrator.mojo.types.results import conversion_cost
+from migrator.mojo.usage.purity import is_pure
 from migrator.passes.helpers.forms import Form, form_of
 from migrator.passes.helpers.idioms import Idioms
 
@@ -156,6 +159,11 @@ class Tidy:
         form, pairs = self._form(helper), bind(helper.inputs, arguments(call))
         if not form or pairs is None or [formal for formal, _ in pairs] != helper.inputs:
             return None
+        # A call reads its arguments after all have run. An expression may read the first sooner.
+        if not all(is_pure(self.edits.index, module, value) for _, value in pairs[1:]):
+            return None
+        if form.gives_mask and not is_condition(call):
+            form = form._replace(template=f"Bool({form.template})", names=["Bool", *form.names])
         given = [self._argument(module, helper, *each) for each in pairs]
         wanted = {name: self._origin(helper, form, name, module, call) for name in form.names}
         is_misplaced = form.level < 0 and parent(call).type != "expression_statement"
@@ -220,7 +228,9 @@ class Tidy:
             is_plain = (
                 helper.kind == "function" and not helper.parameters and not helper.overloads[1:]
             )
-            if is_plain and not helper.raises(self.edits.mojo):
+            comments = comments_of(helper.module, helper.node)
+            has_remarks = worth_keeping(helper.module, comments, helper.node.text or b"")
+            if is_plain and not has_remarks and not helper.raises(self.edits.mojo):
                 self._forms[helper] = self._shortest(helper)
         return self._forms[helper]
 

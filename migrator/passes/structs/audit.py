@@ -49,10 +49,11 @@ def audit(
     for node in nodes:
         if node.type in APPLIED:
             ordering.check_shared_argument(site, node)
+            check_call(site, node)
     for node, found in values:
         kind = node.type
         if kind == "call":
-            check_call(site, node)
+            _default_elements(site, node, found)
         if kind in APPLIED:
             _generic_call(site, node, found)
         if found.struct or kind in ("attribute", "parenthesized_expression"):
@@ -80,7 +81,9 @@ def _arrival(site: Site, value: Node, wanted: Type) -> None:
     migration, found = site.migrations.get(struct) if struct else None, site.type_of(value)
     is_optional = found.name in ("Optional", "None")
     if migration is None or found.struct is struct or is_optional or value.type == "assignment":
-        is_built = value.type == "braces" and parts(value) and wanted.name != "Dict"
+        is_empty = not parts(value) and wanted.name in stdlib.START_EMPTY
+        is_built = value.type == "braces" and wanted.name != "Dict" and not is_empty
+        is_built &= bool(parts(value)) or wanted.struct is None
         for each in site.migrations_in(wanted) if is_built else ():
             site.block(each, value, "an initialiser list builds it here; name the constructor")
         return
@@ -120,21 +123,24 @@ def _arrival(site: Site, value: Node, wanted: Type) -> None:
         )
 
 
+def _default_elements(site: Site, call: Node, made: Type) -> None:
+    """A container that fills itself calls the default constructor, and the native one gives 0."""
+    is_container = made.name in (*stdlib.CONTAINERS, "Variant")
+    is_built = site.type_of(child(call, "function")).name == "type" and not arguments(call)
+    if is_container and is_built and made.name not in stdlib.START_EMPTY:
+        for migration in site.migrations_in(made):
+            why = f"this {made.name} starts with default values, and the native default is another"
+            site.block(migration, call, f"{why}; give it its first values")
+
+
 def _unknown_holder(site: Site, node: Node, reaching: dict[str, list[StructMigration]]) -> None:
     name, holder = field_text(node, "attribute"), site.type_of(child(node, "object"))
-    if (
-        name in reaching
-        and holder.args
-        and not holder.struct
-        and holder.name not in ("type", "entity", "Variant", *stdlib.CONTAINERS)
-    ):
-        for migration in reaching[name]:
-            site.block(
-                migration,
-                node,
-                f"`{name}` may be a {migration.name} here, but its holder's type is "
-                "unknown; annotate it",
-            )
+    is_other = holder.struct or holder.name in ("type", "entity", "Variant", *stdlib.CONTAINERS)
+    if is_other or (holder.known and not holder.args):
+        return
+    for migration in reaching.get(name, ()):
+        why = f"`{name}` may be a {migration.name} here, but its holder's type is unknown"
+        site.block(migration, node, f"{why}; annotate it")
 
 
 def _generic_call(site: Site, node: Node, found: Type) -> None:

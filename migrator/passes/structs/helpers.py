@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from migrator.catalog.stdlib import spell_scalar
 from migrator.editing import codegen
+from migrator.editing.comments import comments_of, worth_keeping
 from migrator.mojo.markers import write_marker
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import is_docstring, parts, text
@@ -51,7 +52,22 @@ def section(site: Site, migration: StructMigration) -> str:
         for each in list(migration.helpers)
         if isinstance(each, str)
     ]
-    return "\n\n".join([write_marker(settings) + "\n" + _account(site, migration.struct), *texts])
+    head = write_marker(settings) + "\n" + _account(site, migration.struct)
+    head += "".join(f"{comment}\n" for comment in _remarks(site, migration))
+    return "\n\n".join([head, *texts])
+
+
+def _remarks(site: Site, migration: StructMigration) -> list[str]:
+    """Return the comments on a struct itself, its field, and constructors that became bitcasts."""
+    module, node = site.module, migration.struct.node
+    members = [
+        member
+        for member in site.index.all_members(migration.struct)
+        if member in migration.helpers or (member.kind != "variable" and member.name != "__init__")
+    ]
+    theirs = {comment for member in members for comment in comments_of(module, member.node)}
+    own = [comment for comment in comments_of(module, node) if comment not in theirs]
+    return worth_keeping(module, own, node.text or b"")
 
 
 def _account(site: Site, struct: Symbol) -> str:
@@ -107,11 +123,16 @@ def _generated(site: Site, migration: StructMigration, function: Symbol, proposa
         format_name="" if migration.form.carrier else site.alias(migration),
     )
     body = new_body(site.edits, site.destination, proposal, ends)
+    comments = worth_keeping(site.module, comments_of(site.module, node), node.text or b"")
+    body = [*(c for c in comments if not any(line.endswith(c) for line in body)), *body]
     takes, gives = (
         ("Float32", native) if conversion.encodes else (native, spell_scalar(ends.float_dtype))
     )
     mojo, name = site.edits.mojo, migration.helper(function)
     header = "@always_inline\n" * ("always_inline" in function.decorators)
     header += f"{mojo.function_keyword} {name}({ends.argument}: {takes})"
-    header += f"{' raises' * function.raises(mojo)} -> {gives}"
+    # Where a `def` raises by itself, it may not say so.
+    if function.raises(mojo) and (mojo.has("def") or mojo.function_keyword == "fn"):
+        header += " raises"
+    header += f" -> {gives}"
     return codegen.function(header, paragraphs(migration.candidate, proposal), body)

@@ -4,7 +4,8 @@ import re
 
 from tree_sitter import Node
 
-from migrator.editing.comments import rescued
+from migrator.catalog.stdlib import is_standard
+from migrator.editing.comments import comments_above, rescued
 from migrator.editing.edit_set import Import
 from migrator.mojo.names.modules import location
 from migrator.mojo.names.scopes import is_reference
@@ -15,7 +16,6 @@ from migrator.mojo.syntax.edits import (
     alone_on_its_lines,
     indentation,
     line_end,
-    line_start,
     render,
 )
 from migrator.mojo.syntax.identifiers import bare, fresh
@@ -175,7 +175,7 @@ def carry_names(site: Site, migration: StructMigration, member: Symbol) -> None:
             )
         if origin is not None:
             wants = site.edits.wants[site.destination]
-            spelled = next((known for known, each in wants.items() if each == origin), None)
+            spelled = next((known for known, each in wants.items() if _is_same(each, origin)), None)
             if spelled is None:
                 # The name must mean the same to all the code that shares the file.
                 meaning = index.lookup(module, name, node)
@@ -191,6 +191,12 @@ def carry_names(site: Site, migration: StructMigration, member: Symbol) -> None:
                 wants[spelled] = origin
             if spelled != name:
                 site.edits.late[module].append(Edit(node.start_byte, node.end_byte, (spelled,)))
+
+
+def _is_same(first: Import, second: Import) -> bool:
+    """The library's modules can be spelled with and without `std.`."""
+    bare = [each._replace(module=each.module.removeprefix("std.")) for each in (first, second)]
+    return first == second or (bare[0] == bare[1] and is_standard(bare[0].module))
 
 
 def _moves_along(site: Site, migration: StructMigration, symbol: Symbol) -> bool:
@@ -250,21 +256,8 @@ def _origin(
 def lifted_text(site: Site, member: Symbol) -> str:
     source, node = site.module.source, member.node
     end = node.end_byte + len(source[node.end_byte : line_end(source, node.end_byte)].rstrip())
-    comments, above = [], node.prev_sibling
-    start = line_start(source, node.start_byte)
-    while (
-        above is not None and above.type == "comment" and line_end(source, above.end_byte) == start
-    ):
-        start = line_start(source, above.start_byte)
-        if source[start : above.start_byte].strip():
-            break
-        comments.append(text(above) + "\n")
-        above = above.prev_sibling
+    comments = "".join(f"{text(comment)}\n" for comment in comments_above(site.module, node))
     made = [e for e in site.edits.edits_of(site.module) if node.start_byte <= e.start <= end]
     made += rescued(site.module, made, indentation(source, node))
     body = render(source, made, Span(node.start_byte, end))
-    return (
-        "".join(reversed(comments))
-        + body.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
-        + "\n"
-    )
+    return comments + body.replace(b"\r\n", b"\n").decode(errors="surrogateescape") + "\n"

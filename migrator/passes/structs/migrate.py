@@ -23,6 +23,7 @@ from migrator.mojo.syntax.nodes import (
 )
 from migrator.mojo.types.flows import typed_values
 from migrator.mojo.types.model import Type
+from migrator.mojo.usage.faults import confined_to, has_failed
 from migrator.mojo.usage.spread import Origins, Spread
 from migrator.mojo.usage.statements import StatementFilter
 from migrator.passes.matching import Captures, around, function_of, matcher
@@ -113,7 +114,7 @@ class _Run:
             return is_function or any(each in self.migrations for each in found.structs())
 
         wanted = StatementFilter(self.edits.index, self.reach, None if self.exhaustive else matters)
-        if self.edits.mojo.has("def"):
+        if any(mojo.has("def") for mojo in self.edits.mojo.allowed):
             wanted.openers |= overloads.SHOWING
         return wanted
 
@@ -255,16 +256,15 @@ class _Run:
             )
             return
 
-        try:
-            for piece in self._filter.pieces(site.module, unit):
-                self._piece(site, piece)
-        except RecursionError:
-            self._block(
-                migrations,
-                site.module,
-                unit,
-                "its type passes through too long a chain of declarations here",
-            )
+        with confined_to(site.index, site.module, unit):
+            try:
+                for piece in self._filter.pieces(site.module, unit):
+                    self._piece(site, piece)
+            except RecursionError:
+                why = "its type passes through too long a chain of declarations here"
+                self._block(migrations, site.module, unit, why)
+        if has_failed(site.index, site.module, unit):
+            self._block(migrations, site.module, unit, "the analysis of this code failed")
 
     def _piece(self, site: Site, piece: Node) -> None:
         module = site.module

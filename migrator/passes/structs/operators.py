@@ -4,7 +4,15 @@ from tree_sitter import Node
 
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Piece, Span, as_argument, enclosed, span
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, unwrap, walk
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    field_text,
+    is_condition,
+    parent,
+    unwrap,
+    walk,
+)
 from migrator.mojo.syntax.precedence import CONDITIONAL, LEVELS, binding, demand
 from migrator.mojo.types.infer import BINARY, UNARY
 from migrator.passes.matching import Captures
@@ -163,9 +171,9 @@ def logical(site: Site, captures: Captures) -> None:
         site.migration_of(node),
         site.index.method_call(site.module, left, "__bool__", []),
     )
-    if migration is None or _is_condition(node):
+    if migration is None or is_condition(node):
         for each in (
-            (left, right) if _is_condition(node) or site.type_of(node).name == "Bool" else ()
+            (left, right) if is_condition(node) or site.type_of(node).name == "Bool" else ()
         ):
             truth(site, {"value": each})
     elif call and call.function:
@@ -183,9 +191,3 @@ def logical(site: Site, captures: Captures) -> None:
             span(otherwise),
         ]
         site.edit(node, *enclosed(pieces, CONDITIONAL, demand(node)))
-
-
-def _is_condition(node: Node) -> bool:
-    while (above := parent(node)).type in ("parenthesized_expression", "boolean_operator"):
-        node = above
-    return above.type == "not_operator" or above.child_by_field_name("condition") == node

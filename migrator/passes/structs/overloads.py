@@ -58,18 +58,17 @@ def check_definition(site: Site, function: Symbol) -> None:
 
 
 def check_call(site: Site, node: Node) -> None:
-    """Among overloads that mention a moving struct, a call must keep its old choice."""
-    callee = site.type_of(child(node, "function"))
-    if not isinstance(callee.entity, Symbol) and not t.instance(callee).struct:
-        return
-    call, struct = site.index.call_of(site.module, node), t.instance(callee).struct
+    """Among overloads that mention a moving struct, a call or operator must choose as before."""
+    call = site.index.call_of(site.module, node)
     if call is None or (call.candidates and call.candidates[0].owner in site.migrations):
         return
-    if struct and "fieldwise_init" in struct.decorators:
-        _check_fieldwise(site, node, struct, call.candidates)
+    if node.type == "call":
+        struct = t.instance(site.type_of(child(node, "function"))).struct
+        if struct and "fieldwise_init" in struct.decorators:
+            _check_fieldwise(site, node, struct, call.candidates)
     if len(call.candidates) < 2:
         return
-    given = [site.type_of(value) for _, value in arguments(node)]
+    given = [site.type_of(value) for _, value in call.given]
     rivals = [
         each
         for each in call.candidates
@@ -117,7 +116,8 @@ def _check_fieldwise(site: Site, node: Node, struct: Symbol, others: list[Symbol
 def check_repr(site: Site, piece: Node, holders: dict[Symbol, list[StructMigration]]) -> None:
     """Newer compilers derive `repr` from the fields, and it spells their types."""
     source = piece.text or b""
-    if not holders or not site.edits.mojo.has("def") or SHOWING.isdisjoint(words(source)):
+    is_derived = any(mojo.has("def") for mojo in site.edits.mojo.allowed)
+    if not holders or not is_derived or SHOWING.isdisjoint(words(source)):
         return
     for node in walk(piece):
         if node.type not in ("arguments", "interpolation"):

@@ -3,10 +3,9 @@
 from tree_sitter import Node
 
 from migrator.catalog import stdlib
-from migrator.editing.edit_set import Import
 from migrator.mojo.names.scopes import standard_name
-from migrator.mojo.names.symbols import External, Symbol
-from migrator.mojo.syntax.edits import Piece, Span, as_argument, span
+from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.edits import as_argument, span
 from migrator.mojo.syntax.nodes import arguments, child, text
 from migrator.mojo.types.model import Type
 from migrator.mojo.types.results import method_parts
@@ -15,12 +14,9 @@ from migrator.passes.structs import ordering
 from migrator.passes.structs.members import helper_for
 from migrator.passes.structs.migration import StructMigration
 from migrator.passes.structs.site import Site
-from migrator.passes.structs.supplied import method
+from migrator.passes.structs.supplied import method, text_of
 
-_ASSERTIONS = {
-    "assert_equal": ("assert_false", "__ne__"),
-    "assert_not_equal": ("assert_false", "__eq__"),
-}
+_ASSERTIONS = ("assert_equal", "assert_not_equal")
 
 
 def _own(site: Site, value: Node, name: str) -> Symbol | None:
@@ -40,15 +36,9 @@ def writer(site: Site, migration: StructMigration, of: Type) -> Symbol | str | N
     return method(site, migration, "String" if of.struct else of.name)
 
 
-def _text(site: Site, migration: StructMigration, value: Node, name: str) -> Symbol | str | None:
-    """What `String(value)` or `repr(value)` calls. Newer compilers prefer the Writable methods."""
-    is_writable = "Writable" in map(standard_name, site.traits(migration.struct))
-    own = _own(site, value, "__repr__" if name == "repr" else "__str__")
-    return (
-        own
-        if own and not (site.edits.mojo.has("def") and is_writable)
-        else method(site, migration, name)
-    )
+def _text(site: Site, migration: StructMigration, name: str) -> Symbol | str | None:
+    """What `String(value)` or `repr(value)` calls."""
+    return text_of(site, migration, "__repr__" if name == "repr" else "__str__", name)
 
 
 def builtin_call(site: Site, captures: Captures) -> None:
@@ -63,7 +53,10 @@ def builtin_call(site: Site, captures: Captures) -> None:
     are_two = [site.type_of(each) for _, each in given[:2]] == [found] * 2 and found.struct
     chosen: Symbol | str | None = None
     if alone and name in ("String", "repr") and found.struct:
-        chosen = _text(site, migration, value, name)
+        chosen = _text(site, migration, name)
+        if chosen is None:
+            _as_text(site, migration, value, None)
+            return
     elif alone and name in stdlib.CALLS_METHOD:
         chosen = _own(site, value, stdlib.CALLS_METHOD[name])
     if chosen:
@@ -76,8 +69,10 @@ def builtin_call(site: Site, captures: Captures) -> None:
         site.edit(callee, helper_for(site, migration, node, name))
     elif name == "sort" and alone and found.name == "List":
         _sort(site, migration, node, value)
-    elif name in _ASSERTIONS and are_two and not any(keyword for keyword, _ in given[:2]):
-        _assertion(site, migration, node, name)
+    elif name in _ASSERTIONS and are_two and {keyword for keyword, _ in given} <= {"", "msg"}:
+        site.claim(*(operand for _, operand in given[:2]))
+        site.consume(callee)
+        site.edit(callee, helper_for(site, migration, node, name))
     elif name in stdlib.PRINTERS or (
         receiver and receiver[1] == "write" and not site.type_of(receiver[0]).struct
     ):
@@ -95,7 +90,7 @@ def builtin_call(site: Site, captures: Captures) -> None:
             site,
             migration,
             value,
-            chosen or (_text(site, migration, value, "String") if found.struct else None),
+            chosen or (_text(site, migration, "String") if found.struct else None),
         )
 
 
@@ -105,25 +100,6 @@ def _sort(site: Site, migration: StructMigration, node: Node, values: Node) -> N
         site.edit(child(node, "function"), site.helper(migration, chosen))
     else:
         site.edit(values, span(values), ", ", helper_for(site, migration, node, "__lt__"))
-
-
-def _assertion(site: Site, migration: StructMigration, node: Node, name: str) -> None:
-    """It fails in the same cases, with a message that no longer shows the values."""
-    callee, ((_, left), (_, right), *_) = child(node, "function"), arguments(node)
-    library = site.index.entity_of(site.module, callee)
-    assert isinstance(library, External)
-    assertion, test = _ASSERTIONS[name]
-    if test == "__ne__" and test not in site.index.members(migration.struct):
-        assertion, test = "assert_true", "__eq__"
-    spelled = site.edits.library_name(assertion, [site.module])
-    site.edits.wants[site.destination][spelled] = Import(assertion, module=library.module)
-    site.claim(left, right)
-    site.consume(callee)
-    site.edit(callee, spelled)
-    both: list[Piece] = [Span(left.start_byte, right.end_byte)]
-    site.edit_range(
-        left.start_byte, right.end_byte, helper_for(site, migration, node, test), "(", *both, ")"
-    )
 
 
 def _as_text(

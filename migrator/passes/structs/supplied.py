@@ -6,6 +6,7 @@ from typing import Any
 from migrator.catalog.stdlib import spell_scalar
 from migrator.catalog.tables import table
 from migrator.editing import codegen
+from migrator.editing.edit_set import Import
 from migrator.mojo.names.scopes import standard_name
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.identifiers import bare
@@ -13,12 +14,14 @@ from migrator.mojo.types import model as t
 from migrator.passes.structs.migration import ONE, StructMigration
 from migrator.passes.structs.site import Site
 
-_METHOD = re.compile(r"\$(__\w+__|write_\w+|String)\(")
+_METHOD = re.compile(r"\$(__\w+__|write_\w+|String|shown)\(")
 _IMPLIED = {"Comparable": "Equatable", "KeyElement": "Equatable"}
 
 
 def method(site: Site, migration: StructMigration, name: str) -> Symbol | str | None:
     """The struct's own, or the name of a template, whose own needs are then asked for."""
+    if name == "shown":
+        return text_of(site, migration, "__str__", "String")
     own = site.index.members(migration.struct).get(name, [])
     if len(own) > 1 and name.startswith("__"):
         alike = t.struct_type(migration.struct)
@@ -37,13 +40,32 @@ def method(site: Site, migration: StructMigration, name: str) -> Symbol | str | 
     return name if template else None
 
 
+def text_of(
+    site: Site, migration: StructMigration, own_name: str, supplied_name: str
+) -> Symbol | str | None:
+    """Return what gives a value's text, unless the allowed compilers choose differently.
+
+    The newer ones prefer the Writable methods to `__str__` and `__repr__`.
+    """
+    is_writable = "Writable" in map(standard_name, site.traits(migration.struct))
+    own = [e for e in site.index.members(migration.struct).get(own_name, []) if not e.inputs]
+    choices = {
+        own[0] if own and not (mojo.has("def") and is_writable) else supplied_name
+        for mojo in site.edits.mojo.allowed
+    }
+    if len(choices) > 1:
+        return None
+    chosen = choices.pop()
+    return chosen if isinstance(chosen, Symbol) else method(site, migration, chosen)
+
+
 def _template(site: Site, migration: StructMigration, name: str) -> dict[str, Any] | None:
     named = set(map(standard_name, site.traits(migration.struct)))
     traits = {None, *named, *map(_IMPLIED.get, named)}
     for each in table("templates")["supplied"].get(name, ()):
         lacks = each.get("lacks", "")
         if (
-            site.edits.mojo.within(each)
+            all(mojo.within(each) for mojo in site.edits.mojo.allowed)
             and each.get("trait") in traits
             and lacks not in site.index.members(migration.struct)
             and not (lacks and site.may_inherit(migration, lacks))
@@ -83,8 +105,17 @@ def supplied_text(site: Site, migration: StructMigration, name: str) -> str:
         text = text.replace("$T", site.native_type(migration, node)).replace("$storage", storage)
         return text.replace("$name", bare(migration.name)).replace("\nfn ", f"\n{keyword} ")
 
-    keyword = site.edits.mojo.function_keyword
+    mojo = site.edits.mojo
+    keyword = mojo.function_keyword
     header = f"{keyword} {migration.helper(name)}({filled(template['header']).partition('(')[2]}"
+    if keyword == "def" and not mojo.has("def"):
+        header = header.removesuffix(" raises")
+    if "call_location" in template["body"]:
+        header = f"@always_inline\n{header}"
+        origin = Import("call_location", module=mojo.library("reflection"))
+        if not mojo.has("std-imports"):
+            origin = Import("__call_location", module="builtin._location")
+        site.edits.wants[site.destination]["call_location"] = origin
     return codegen.function(
         header, [filled(template["doc"])], filled(template["body"]).splitlines()
     )

@@ -125,7 +125,13 @@ def _choose(
     if len(ranked) > 1:
         fewest = min(map(dialect.rejected, ranked))
         fitting = [each for each in ranked if dialect.rejected(each) == fewest]
-    mojo = Mojo(liked if liked and liked in fitting else fitting[0], deciding[-1].path)
+    chosen = liked if liked and liked in fitting else fitting[0]
+    # A beta is installed only where it is asked for.
+    named = {version for each in deciding for version in each.range.named}
+    others = [
+        each for each in fitting if each != chosen and (each in named or not each.is_prerelease)
+    ]
+    mojo = Mojo(chosen, deciding[-1].path, tuple(sorted(others)))
 
     notes = [_note(path, 1, f"{why}; {_taken(mojo)}") for path, why in broken.items()]
     for each in demands:
@@ -133,14 +139,6 @@ def _choose(
             scope = f" for {each.only_for}" if each.only_for else ""
             message = f"this file has {each.said}{scope}, but {_taken(mojo)}; {_WAY_OUT}"
             notes.append(_note(each.path, each.line, message))
-    apart = [each for each in map(Mojo, fitting) if each.has("def") != mojo.has("def")]
-    if apart and (not mojo.has("def") or apart[0].has("native-dtypes")):
-        last = deciding[-1]
-        message = (
-            f"{last.said} also admits Mojo {apart[0].version}, for which new code is spelled "
-            f"otherwise; {_taken(mojo)}; {_WAY_OUT}"
-        )
-        notes.append(_note(last.path, last.line, message))
     return mojo, notes
 
 

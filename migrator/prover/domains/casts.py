@@ -19,9 +19,10 @@ def encode(a: Interval, form: Format, machine: Machine, drop: Drop) -> Interval:
     return point(steps.codes[last].astype(form.storage))
 
 
-def decode(a: Interval, form: Format, drop: Drop) -> Interval:
+def decode(a: Interval, values: Interval, drop: Drop) -> Interval:
+    """Look codes up among the values of all codes."""
     drop(a.lo != a.hi, "a cast of an uncertain code")
-    return standard.decoded(form).each(lambda side: side[a.lo])
+    return values.each(lambda side: side[a.lo])
 
 
 def exact_code(a: Interval, form: Format, drop: Drop, otherwise: Fate) -> Interval:

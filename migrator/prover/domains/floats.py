@@ -303,6 +303,7 @@ OPERATIONS: dict[str, Callable[..., Interval]] = {
     "trunc": _monotonic(np.trunc),
     "round": _monotonic(np.rint),
     "pow2": power_of_two,
+    "power": power_of_two,  # The same values, by a way that takes far longer.
     **{name: _logarithm(name) for name in ("log", "log2")},
     "significand": _frexp(0),
     "exponent": _frexp(1),

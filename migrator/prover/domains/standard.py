@@ -40,12 +40,35 @@ def values(form: Format) -> Array:
 
 @cache
 def decoded(form: Format) -> Interval:
-    """What the cast to Float32 gives for every code."""
+    """The standard value of every code. Only bfloat16 says which NaN it is."""
     if form.signed and form.exponent == 8:  # The top half of a Float32, NaN payloads included.
         return point(
             (np.arange(1 << form.bits, dtype=np.uint32) << 32 - form.bits).view(np.float32)
         )
     return select(np.isnan(values(form)), any_nan("float32"), point(values(form)))
+
+
+@cache
+def widened(form: Format) -> Interval:
+    """Every code of a 16-bit format as a Float32, with a NaN's bits moved up as they are."""
+    codes = np.arange(1 << form.bits, dtype=np.uint32)
+    moved = codes >> form.bits - 1 << 31 | 0x7F800000 | codes << 23 - form.mantissa & 0x7FFFFF
+    return point(np.where(np.isnan(values(form)), moved.view(np.float32), values(form)))
+
+
+@cache
+def cast_values(form: Format, *, on_cpu: bool) -> Interval:
+    """What the compiler's cast gives for every code, with the bits of each NaN that is certain."""
+    if not on_cpu or form.dtype == "bfloat16":
+        return decoded(form)
+    if form.bits > 8:
+        # A signalling NaN is quieted, unless the compiler cancels the cast against a later one.
+        is_quiet = np.arange(1 << form.bits) >> form.mantissa - 1 & 1 == 1
+        return select(is_quiet, widened(form), decoded(form))
+    is_negative = (np.arange(1 << form.bits) > form.sign_bit) & form.signed
+    nans = np.where(is_negative, 0xFFC00000, 0x7FFFFFFF if form.is_scale else 0x7FC00000)
+    numbers = values(form)
+    return point(np.where(np.isnan(numbers), nans.astype(np.uint32).view(np.float32), numbers))
 
 
 def is_nan(form: Format, codes: Array) -> Array:

@@ -234,7 +234,7 @@ class Flows(Lowering):
                     frame.names[name] = self.loaded(frame, child(node, "right"))
         self._turn(frame, node)
         for name, start in starts.items():
-            end = frame.names[name]
+            end = frame.names.get(name)  # A value that cannot be followed leaves no name.
             if (
                 isinstance(end, Value)
                 and end.kind.dtype in FLOATS

@@ -12,6 +12,7 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import code_only, enclosing, encoded, line, too_deep, within, words
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.faults import confined_to
 from migrator.prover import ir
 from migrator.targets.bindings import bindings, calls_of
 from migrator.targets.model import Candidate
@@ -69,7 +70,7 @@ def find_quantisers(
         if not exhaustive and any(_calls(index, function, each) for each in judged):
             continue
         for binding in bindings(index, function):
-            with suppress(RecursionError):
+            with confined_to(index, function.module, function.node), suppress(RecursionError):
                 trace = BlockTracer(index, machine, function, binding, reduces)
                 inline = [
                     Sink(form, value, None, when)

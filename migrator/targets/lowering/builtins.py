@@ -45,6 +45,7 @@ _INFINITIES = {
     "neg_inf": -math.inf,
     "negative_infinity": -math.inf,
 }
+_QUIET_NANS = {"float16": 0x7E00, "float32": 0x7FC00000, "float64": 0x7FF8 << 48}
 _LANE_COMPARISONS = {name: symbol for symbol, name in operators.COMPARISONS.items()}
 
 
@@ -252,6 +253,8 @@ def _parametric(function: str, first: Thing, things: list[Thing], place: Place) 
         return things[0]  # `rebind`, to the type that it has.
     if function == "bitcast":
         return _bitcast(things[0], first.name, place)
+    if function == "nan" and first.name in _QUIET_NANS:
+        return Value(Const(first.name, _QUIET_NANS[first.name]), Kind(first.name))
     if not things:
         return coerce(Literal(_INFINITIES.get(function, math.nan)), Kind(first.name), place)
     value = materialize(things[0], place)

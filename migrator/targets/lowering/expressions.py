@@ -29,6 +29,8 @@ from migrator.targets.lowering.modelled import is_library, require
 from migrator.targets.lowering.values import Kind, Named, Thing, Unsupported, Value
 
 MAX_CALL_DEPTH = 12
+MAX_CALLS = 100
+"""Each call is inlined, so functions that call others twice would grow exponentially."""
 _STRINGS = ("String", "StaticString", "StringSlice", "StringLiteral")
 _SAMENESS = {"==": True, "is": True, "!=": False, "is not": False}
 _NEUTRAL_DECORATORS = frozenset(
@@ -65,6 +67,7 @@ class Expressions(ABC):
         """The parameters of the struct whose method is being lowered."""
         self._slots = 0
         self._budget = v.MAX_TERMS
+        self._calls = 0
 
     @abstractmethod
     def body(self, frame: Frame, function: Symbol) -> Block: ...
@@ -365,6 +368,9 @@ class Expressions(ABC):
     def inline(self, function: Symbol, callee: Named, given: Given, depth: int) -> Thing:
         if depth > MAX_CALL_DEPTH:
             raise Unsupported(f"calls nested more than {MAX_CALL_DEPTH} deep")
+        self._calls = self._calls + 1 if depth > 1 else 0
+        if self._calls > MAX_CALLS:
+            raise Unsupported(f"a call that makes more than {MAX_CALLS} others")
         if odd := set(function.decorators) - _NEUTRAL_DECORATORS:
             raise Unsupported(f"a function with `@{min(odd)}`")
         frame = self.activate(function, list(callee.parameters), given, depth)

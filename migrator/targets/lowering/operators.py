@@ -141,10 +141,18 @@ def power(base: Thing, exponent: Thing, place: Place) -> Value:
         return materialize(binary("<<", coerce(Literal(1), value.kind, place), count, place), place)
     if value.kind.dtype not in FLOATS or value != coerce(Literal(2), value.kind, place):
         raise Unsupported("a power of anything but a constant 2")
-    return two_to_the("**", convert(count, value.kind, place), place)
+    is_slow = count.kind.dtype in FLOATS  # It goes through a logarithm.
+    return two_to_the("**", convert(count, value.kind, place), place, is_slow=is_slow)
 
 
-def two_to_the(function: str, exponent: Value, place: Place, times: Value | None = None) -> Value:
+def two_to_the(
+    function: str,
+    exponent: Value,
+    place: Place,
+    times: Value | None = None,
+    *,
+    is_slow: bool = False,
+) -> Value:
     kind = exponent.kind
     limits = EXACT_POWERS[function] if kind.dtype == "float32" else _EXACT_FLOAT64_POWERS
     low, high = (coerce(Literal(limit), Kind(kind.dtype), place) for limit in limits)
@@ -156,7 +164,7 @@ def two_to_the(function: str, exponent: Value, place: Place, times: Value | None
             exponent = operate(
                 "select", kind, place, compare(symbol, exponent, limit, place), limit, exponent
             )
-    return operate("pow2", kind, place, exponent, low, high)
+    return operate("power" if is_slow else "pow2", kind, place, exponent, low, high)
 
 
 def _folded(symbol: str, left: Literal, right: Literal) -> Literal:

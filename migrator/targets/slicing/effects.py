@@ -70,17 +70,6 @@ def changed_by(index: Index, module: Module, node: Node) -> Iterator[tuple[Node,
             yield method[0], True
 
 
-def is_repeatable(index: Index, module: Module, node: Node) -> bool:
-    """Whether an expression gives the same value twice, unlike a read from a stream."""
-    for each in (call for call in walk(node) if call.type == "call"):
-        name = text(child(each, "function")).partition("[")[0].rpartition(".")[2]
-        if name.startswith(stdlib.STREAMING) or any(
-            is_sure for _, is_sure in changed_by(index, module, each)
-        ):
-            return False
-    return True
-
-
 def stored_by(call: Node) -> Iterator[tuple[str, Node]]:
     """A call that is a statement may store its last argument. The rest of it names the place."""
     *others, (_, last) = arguments(call)

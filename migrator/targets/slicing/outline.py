@@ -25,6 +25,7 @@ from migrator.mojo.syntax.nodes import (
     within,
 )
 from migrator.mojo.types.infer import Index
+from migrator.mojo.usage.purity import is_pure
 from migrator.prover import ir
 from migrator.targets.lowering import builtins
 from migrator.targets.lowering import values as v
@@ -33,7 +34,7 @@ from migrator.targets.lowering.regions import Input, Lowered, Region
 from migrator.targets.lowering.statements import Lowering
 from migrator.targets.lowering.values import Kind, Thing, Unsupported, Value
 from migrator.targets.model import Codec
-from migrator.targets.slicing.effects import assigned_in, is_repeatable
+from migrator.targets.slicing.effects import assigned_in
 
 _STORES = ("assignment", "augmented_assignment", "variable_declaration")
 _SIMPLE = (*_STORES, "expression_statement", "return_statement")
@@ -113,7 +114,7 @@ def _outlined(
     code = [*run, *[tail] * (not is_place)]
     uses = [each for part in code for each in walk(part) if _is_use(each, source)]
     spans = block[block.index(run[0]) : len(before)] if run else []
-    is_repeated = is_repeatable(index, module, source)
+    is_repeated = is_pure(index, module, source)
     is_straight = spans == run and is_repeated and (is_place or _comes_first(tail, last))
     is_early = bool(run) and all(within(each, run[0]) for each in uses)
     exits = {e.type for each in run for e in _exits(each)}
@@ -128,7 +129,7 @@ def _outlined(
         or b"#" in (source.text or b"")
         or (uses[1:] and not is_repeated)
         or (run and not is_straight and (is_place or not is_early))
-        or (is_place and not is_repeatable(index, module, tail))
+        or (is_place and not is_pure(index, module, tail))
         or not all(alone_on_its_lines(module.source, each) for each in (*run, last))
         or not _are_dead(index, function, run, code, text(tail) * is_place)
     ):

@@ -15,6 +15,7 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, field_text, parts, statements, text, words
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
+from migrator.mojo.usage.purity import is_pure
 from migrator.prover import ir
 from migrator.prover.ir import Assign, Block, Exit, If, Stmt, Var, While
 from migrator.targets.lowering import builtins, operators
@@ -134,7 +135,7 @@ class Tracer(Lowering):
 
     def _load(self, node: Node, kind: Kind) -> Value:
         """The same text loads the same value, until something that it names is changed."""
-        if not effects.is_repeatable(self.index, self.top.module, node):
+        if not is_pure(self.index, self.top.module, node):
             made = self._leaf(node, kind)
         elif held := self._held_at(node, kind):
             place = self._place(self._places, text(node), held)

@@ -1,0 +1,86 @@
+"""Estimate how long a conversion takes, by counting what it does on ordinary values.
+
+The unit is one simple integer operation, as in rules/costs.toml, which has the measured cost of
+each native cast. `python -m benchmarks.rewrites` holds the estimates against the clock.
+"""
+
+from collections.abc import Set
+from functools import cache
+
+import numpy as np
+
+from migrator.catalog.formats import FORMATS, Format
+from migrator.catalog.machines import Machine
+from migrator.prover import ir
+from migrator.prover.domains import standard
+from migrator.prover.domains.interval import Array, Interval, point
+from migrator.prover.evaluate import Evaluator, held_as
+
+Casts = Set[tuple[str, str]]
+"""Each is a direction and a dtype."""
+
+_WEIGHTS = {
+    **dict.fromkeys(("if", "not", "within", "exact", "if_exact", "code_of", "widen"), 0),
+    **dict.fromkeys(("lookup", "item", "floor", "ceil", "trunc", "round"), 2),
+    **dict.fromkeys(("pow2", "exponent", "significand"), 4),
+    **dict.fromkeys(("log", "log2"), 20),
+    "power": 35,
+}
+"""The operations that do not cost 1. Those at 0 are the checker's own, or vanish in a branch."""
+_LOOP = 3
+"""What it costs to load a value, store its result and go on to the next."""
+_MARGIN = 1.15
+"""A cast's time varies with the code around it, so it has to win by this much."""
+
+
+class _Counter(Evaluator):
+    """An evaluator that adds up the work of the lanes that reach each operation."""
+
+    def __init__(self, program: ir.Program, machine: Machine, vector: bool, going: Casts) -> None:
+        super().__init__(program, machine, fuses=False)
+        self._vector, self._going = vector, going
+        self.total = 0.0
+
+    def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
+        # What is the same for all inputs has one lane, and the compiler folds it.
+        if any(len(arg.lo) > 1 for arg in args):
+            share = float(self._active.mean())
+            if expr.name in ("encode", "decode"):
+                form = FORMATS[expr.dtype if expr.name == "encode" else expr.args[0].dtype]
+                measured = self.machine.cost(form, expr.name, vector=self._vector)
+                if (expr.name, form.dtype) in self._going:
+                    measured = min(measured, self.machine.cost(form, expr.name, vector=True))
+                self.total += share * measured * _MARGIN
+            else:
+                self.total += share * _weight(expr)
+        return super()._operation(expr, args)
+
+
+def _weight(expr: ir.Op) -> int:
+    if expr.name in ("cast", "bitcast"):
+        return int((expr.dtype in ir.FLOATS) != (expr.args[0].dtype in ir.FLOATS))
+    return _WEIGHTS.get(expr.name, 1)
+
+
+@cache
+def _ordinary_values(form: Format) -> Array:
+    sizes = np.linspace(0.3, 3, 32, dtype=np.float32)
+    return np.concatenate([sizes, -sizes]) if form.signed else sizes
+
+
+def cost(
+    program: ir.Program, form: Format, machine: Machine, *, vector: bool, going: Casts = frozenset()
+) -> float | None:
+    """Return the cost of converting one value in a loop, or None if the program cannot be run.
+
+    The casts that a rewrite takes away are `going`. Each is counted at the best that it can be.
+    """
+    inputs = _ordinary_values(form)
+    if not program.encodes:
+        inputs = standard.table(form, machine).at(inputs.view(np.uint32).astype(np.int64))
+    counter = _Counter(program, machine, vector, going)
+    try:
+        fates = counter.run(point(inputs.astype(held_as(program.input)))).fates
+    except ir.Undecidable:
+        return None
+    return None if (fates == ir.Fate.OPEN).any() else _LOOP + counter.total
