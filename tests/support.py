@@ -23,6 +23,8 @@ CI_VERSIONS = ["0.26.1.0", "1.2.0"]
 ALL_VERSIONS = ["0.25.7.0", "0.26.1.0", "0.26.2.0", "1.0.0b1", "1.0.0b2", "1.0.0", "1.1.0", "1.2.0"]
 COMPILERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "migrate-dtypes"
 _RESULTS = tempfile.TemporaryDirectory(prefix="migrate-dtypes-cache-")
+BFLOAT16 = ["nan-bits", "flush"]
+"""What has to be accepted before a native bfloat16 comes in."""
 HAS_MOJO = [("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64")]
 
 

@@ -1,4 +1,7 @@
-"""The smallest struct that migrates."""
+"""The smallest struct that can migrate, and a plan that lets it."""
+
+import migrator
+from tests.support import BFLOAT16
 
 HALF = """from std.memory import bitcast
 
@@ -17,3 +20,7 @@ struct Half(ImplicitlyCopyable, Movable):
     def unpack(self) -> Float32:
         return bitcast[DType.float32](self.raw.cast[DType.uint32]() << 16)
 """
+
+
+def plan_of(root):
+    return migrator.plan_migration(root, accept=BFLOAT16)

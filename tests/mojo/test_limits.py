@@ -9,7 +9,7 @@ from migrator.mojo.syntax import limits
 from migrator.mojo.syntax.limits import MAX_FILE_BYTES
 from migrator.mojo.syntax.nodes import MAX_DEPTH
 from tests.mojo.sample import HALF
-from tests.support import statuses, write
+from tests.support import BFLOAT16, statuses, write
 
 COUNTED = tuple(f"migrator.{each}" for each in ("mojo", "editing", "passes", "plan"))
 IMPORT = "from half import Half\n"
@@ -52,7 +52,7 @@ SHAPES = {
 
 
 def plan_of(root, files):
-    return migrator.plan_migration(write(root, {"half.mojo": HALF} | files))
+    return migrator.plan_migration(write(root, {"half.mojo": HALF} | files), accept=BFLOAT16)
 
 
 def work(root, files):
@@ -69,7 +69,7 @@ def work(root, files):
     previous = sys.gettrace()
     sys.settrace(trace)
     try:
-        plan = migrator.plan_migration(root)
+        plan = migrator.plan_migration(root, accept=BFLOAT16)
     finally:
         sys.settrace(previous)
     assert statuses(plan) == {"Half": "migrated"}

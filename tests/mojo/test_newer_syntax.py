@@ -2,10 +2,9 @@
 
 import pytest
 
-import migrator
 from migrator.mojo.names.modules import Modules
 from migrator.mojo.types.infer import Index
-from tests.mojo.sample import HALF
+from tests.mojo.sample import HALF, plan_of
 from tests.support import statuses, write
 
 
@@ -46,7 +45,7 @@ def unrelated(n: Int):
 
 
 def status_with(code, root):
-    plan = migrator.plan_migration(write(root, {"half.mojo": HALF, "main.mojo": TOP + code + "\n"}))
+    plan = plan_of(write(root, {"half.mojo": HALF, "main.mojo": TOP + code + "\n"}))
     return statuses(plan)["Half"]
 
 

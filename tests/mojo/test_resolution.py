@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-import migrator
 from migrator.mojo.names.modules import Modules
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
-from tests.mojo.sample import HALF
-from tests.support import after, migrate, mojo, statuses, tree, write
+from tests.mojo.sample import HALF, plan_of
+from tests.support import BFLOAT16, after, migrate, mojo, statuses, tree, write
 
 TAG = "struct Tag[n: Int]:\n    def __init__(out self):\n        pass\n"
 BESIDE = {"a.mojo": "comptime X = 1\ncomptime _U = 1\n", "b.mojo": "comptime X = 2\n"}
@@ -159,7 +158,7 @@ OTHERS |= {"bit.mojo": "def byte_swap(v: UInt16) -> UInt16:\n    return v << 8\n
 def test_no_proof_rests_on_an_ambiguous_name(imports, bits, why, tmp_path):
     files = OTHERS | {"main.mojo": DECODE.format(imports, bits)}
     files |= {"migrate-dtypes.toml": '[dtypes]\ndecode = "float8_e5m2"\n'}
-    plan = migrator.plan_migration(write(tmp_path, files))
+    plan = plan_of(write(tmp_path, files))
     assert bool(plan.changes) == (why is None)
     assert why is None or why in repr((plan.targets, plan.findings))
 
@@ -180,7 +179,7 @@ USE = "\n\ndef main():\n    print(Half.pack(1.5).unpack())\n"
 )
 def test_a_struct_that_may_be_meant_is_blocked(imports, status, tmp_path):
     files = {"half.mojo": HALF, "other.mojo": "struct Half:\n    pass\n"}
-    plan = migrator.plan_migration(write(tmp_path, files | {"main.mojo": imports + USE}))
+    plan = plan_of(write(tmp_path, files | {"main.mojo": imports + USE}))
     assert statuses(plan) == {"Half": status}
     assert status == "migrated" or "main.mojo:5" in plan.targets[0].reason
 
@@ -188,7 +187,7 @@ def test_a_struct_that_may_be_meant_is_blocked(imports, status, tmp_path):
 def test_a_use_that_leans_on_its_package_is_rewritten(tmp_path):
     files = {"p/__init__.mojo": "from .half import Half\n", "p/half.mojo": HALF}
     files |= {"p/user.mojo": "def f(x: Float32) -> Half:\n    return Half.pack(x)\n"}
-    plan = migrator.plan_migration(write(tmp_path, files, "0.26.1.0"))
+    plan = plan_of(write(tmp_path, files, "0.26.1.0"))
     assert "Half" not in after(plan, "p/user.mojo")
 
 
@@ -199,7 +198,7 @@ def test_lifted_code_keeps_no_ambiguous_name(tmp_path):
         + "\n    def x(self) -> Int:\n        return X\n"
     )
     main = "from half import Half\n\n\ndef main():\n    print(Half.pack(1.5).x())\n"
-    plan = migrator.plan_migration(write(tmp_path, BESIDE | {"half.mojo": half, "main.mojo": main}))
+    plan = plan_of(write(tmp_path, BESIDE | {"half.mojo": half, "main.mojo": main}))
     assert "`X` could be imported from more than one place" in plan.targets[0].reason
 
 
@@ -209,7 +208,7 @@ def test_no_new_name_reaches_a_file_that_has_it_from_another_wildcard(name, tmp_
     user += "    var h: Half = Half.pack(x)\n    return h.raw\n"
     files = {"half.mojo": HALF, "user.mojo": user, "own.mojo": f"comptime {name} = 3\n"}
     files |= {"main.mojo": f"from own import *\nfrom user import *\n\ncomptime IT = {name}\n"}
-    assert statuses(migrate(write(tmp_path, files))) == {"Half": "migrated"}
+    assert statuses(migrate(write(tmp_path, files), accept=BFLOAT16)) == {"Half": "migrated"}
     sources = {path: code for path, code in tree(tmp_path).items() if path.endswith(".mojo")}
     index = Index(Modules(sources, {}, ""))
     main = index.modules.all["main.mojo"]

@@ -219,7 +219,7 @@ def test_a_use_that_no_rule_understands_blocks(body, top, reason, tmp_path):
     plan = migrator.plan_migration(write(tmp_path, program(body, top)))
     [target] = plan.targets
     assert target.status == "blocked"
-    assert [(each.path, each.action) for each in plan.changes] == [("lib/mini.mojo", "edit")]
+    assert not plan.changes
     assert re.match(r"main\.mojo:\d+: ", target.reason)
     assert any(reason in each.message for each in plan.findings if each.rule == "blocked-target"), (
         plan.findings

@@ -144,7 +144,8 @@ def plan_migrations(
     taken = set().union(*(module.words for module in modules))
     aliases: dict[tuple[str, str], str] = {}
     migrations = {}
-    for decision in decisions:
+    # What waits for --accept comes last, just as if a later run had added it.
+    for decision in sorted(decisions, key=lambda decision: bool(decision.moves)):
         struct, form = decision.candidate.symbol, decision.candidate.form
         alias_path = edits.generated_file(
             struct.module, ALIASES, table("templates")["files"]["aliases"]
