@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import stat
+import struct
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -42,6 +43,8 @@ AFTER = {
 }
 NEED_SPACE = ("open", "write", "mkdir", "fsync")
 STEPS = (*NEED_SPACE, "replace", "unlink", "rmdir", "fchmod", "fchown", "utime")
+if hasattr(os, "setxattr"):
+    STEPS += ("setxattr", "removexattr")
 
 
 @pytest.fixture(autouse=True)
@@ -208,6 +211,109 @@ def test_the_owner_is_kept(root):
     apply(root)
     status = (root / "run.sh").stat()
     assert (status.st_uid, status.st_gid) == (1234, 5678)
+
+
+def attributes(path):
+    return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+
+
+def set_attribute(path, name, value):
+    if not hasattr(os, "setxattr"):
+        pytest.skip("Python has no extended attributes here")
+    try:
+        os.setxattr(path, name, value)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        pytest.skip(f"this file system has no {name}")
+
+
+def acl(user):
+    """An ACL as Linux stores it: rwxr-xr-x, and one more user who may read."""
+    entries = [(1, 7, -1), (2, 4, user), (4, 5, -1), (16, 5, -1), (32, 5, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+def labelled(root):
+    """Give attributes to a file to edit and to one to delete, and return them by path."""
+    set_attribute(root / "run.sh", "user.origin", b"\0\xff")
+    set_attribute(root / "run.sh", "system.posix_acl_access", acl(1234))
+    set_attribute(root / "old.mojo", "user.empty", b"")
+    return {path: attributes(root / path) for path in ("run.sh", "old.mojo")}
+
+
+def test_attributes_and_acls_are_kept_in_edits_and_backups(root):
+    before = labelled(root)
+    backup = apply(root)
+    assert snapshot(root, state=False) == AFTER
+    assert attributes(root / "run.sh") == before["run.sh"]
+    assert {path: attributes(backup / path) for path in before} == before
+
+
+def test_an_edit_gains_no_acl_from_the_folder(root):
+    set_attribute(root, "system.posix_acl_default", acl(1234))
+    apply(root)
+    assert "system.posix_acl_access" not in attributes(root / "run.sh")
+
+
+def test_attributes_survive_a_kill_at_every_step(root):
+    before = labelled(root)
+    for step in range(commit_step(steps_of(apply, root)) + 1):
+        labelled(reset(root))
+        kill(apply, root, step)
+        recover(root)
+        assert snapshot(root) == BEFORE, step
+        assert {path: attributes(root / path) for path in before} == before, step
+
+
+def test_recovery_keeps_attributes_as_they_were_set_after_the_crash(root, steps):
+    kill(apply, root, commit_step(steps))
+    set_attribute(root / "run.sh", "user.later", b"1")
+    assert "run.sh" in recover(root)
+    assert attributes(root / "run.sh")["user.later"] == b"1"
+
+
+def test_an_attribute_that_cannot_be_kept_stops_the_write(root, monkeypatch):
+    labelled(root)
+    monkeypatch.setattr(os, "setxattr", lambda *_: fail(errno.EPERM))
+    assert "run.sh: its extended attribute 'user.origin' cannot be kept" in failure(apply, root)
+    assert snapshot(root) == BEFORE
+
+
+def test_a_file_system_without_attributes_is_written(root, monkeypatch):
+    monkeypatch.setattr(os, "listxattr", lambda _: fail(errno.ENOTSUP), raising=False)
+    apply(root)
+    assert snapshot(root, state=False) == AFTER
+
+
+def test_a_hard_link_made_at_any_step_stops_the_edit(root, steps):
+    twin = root.parent / "twin"
+    for step in range(step_on(steps, "replace", "run.sh")):
+        reset(root)
+        with intercepted(at(step, lambda: os.link(root / "src/é b.🔥", twin))):
+            assert failure(apply, root, CHANGES, True).startswith("src/é b.🔥 has other hard links")
+        assert snapshot(root) == BEFORE, step
+        assert twin.samefile(root / "src/é b.🔥")
+        twin.unlink()
+
+
+def test_a_deletion_removes_one_link_and_recovery_brings_it_back(root, steps):
+    twin = root.parent / "twin"
+    os.link(root / "old.mojo", twin)
+    kill(apply, root, commit_step(steps))
+    recover(root)
+    assert twin.samefile(root / "old.mojo")
+    apply(root)
+    assert (snapshot(root, state=False), twin.read_bytes()) == (AFTER, b"struct FP8\n")
+
+
+def test_recovery_does_not_part_a_link_made_after_the_crash(root, steps):
+    kill(apply, root, commit_step(steps))
+    os.link(root / "run.sh", root.parent / "twin")
+    assert "gained a hard link or have changed since: run.sh;" in failure(recover, root)
+    assert (root.parent / "twin").samefile(root / "run.sh")
+    assert snapshot(root, state=False) == BEFORE | {"run.sh": AFTER["run.sh"]}
+    assert snapshot(root / STATE / "backup-1") == BEFORE
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,11 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from migrator.output.write.metadata import copy_metadata
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _NAMES_SHOWN = 10
@@ -96,40 +98,42 @@ class Tree:
 
     def read(self, path: str) -> File | None:
         """A regular file, or None if nothing is there."""
-        with suppress(FileNotFoundError), self._parent(path) as (folder, name):
-            _require(folder, name, stat.S_IFREG)
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with open(os.open(name, flags, dir_fd=folder), "rb") as file:
-                return File(file.read(), os.fstat(file.fileno()))
+        with suppress(FileNotFoundError), self._opened(path) as descriptor:
+            with open(descriptor, "rb", closefd=False) as file:
+                data = file.read()
+            return File(data, os.fstat(descriptor))
         return None
 
     def create(
-        self, path: str, data: bytes, like: os.stat_result | None = None, *, dated: bool = False
+        self, path: str, data: bytes, like: str | None = None, *, dated: bool = False
     ) -> None:
-        """Write a new file to disk, with the mode and owner of `like`, and its times if `dated`."""
+        """Write a new file to disk, with the metadata of the file `like`, and its times if `dated`.
+
+        An error names `like`, if there is one, since that is the file which the user knows.
+        """
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with self._parent(path) as (folder, name):
+        with (
+            self._opened(like) if like else nullcontext() as model,
+            self._parent(path) as (folder, name),
+        ):
             descriptor = os.open(name, flags, 0o600 if like else 0o666, dir_fd=folder)
             try:
                 rest = memoryview(data)
                 while rest:
                     rest = rest[os.write(descriptor, rest) :]
-                if like:
-                    _copy_access(descriptor, like)
+                if model is not None:
+                    copy_metadata(model, descriptor)
                     if dated:
-                        os.utime(descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
+                        status = os.fstat(model)
+                        os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
 
-    def copy_access(self, path: str, like: os.stat_result) -> None:
-        """Give a file the mode and owner of `like`."""
-        with self._parent(path) as (folder, name):
-            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=folder)
-            try:
-                _copy_access(descriptor, like)
-            finally:
-                os.close(descriptor)
+    def make_like(self, path: str, like: str) -> None:
+        """Give a file the extended attributes, owner and mode of the file `like`."""
+        with self._opened(like) as model, self._opened(path) as descriptor:
+            copy_metadata(model, descriptor)
 
     def move(self, source: str, target: str) -> None:
         """Rename atomically, replacing any file at `target`."""
@@ -169,6 +173,17 @@ class Tree:
                 os.fsync(folder)
 
     @contextmanager
+    def _opened(self, path: str) -> Iterator[int]:
+        """Open a regular file for reading."""
+        with self._parent(path) as (folder, name):
+            _require(folder, name, stat.S_IFREG)
+            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            try:
+                yield descriptor
+            finally:
+                os.close(descriptor)
+
+    @contextmanager
     def _parent(self, path: str) -> Iterator[tuple[int, str]]:
         """The open folder that holds a path, and the path's last component."""
         if not is_confined(path):
@@ -199,15 +214,3 @@ def _require(parent: int, name: str, kind: int) -> None:
     if found != kind:
         wanted = "folder" if kind == stat.S_IFDIR else "regular file"
         raise NotPlainError(errno.EINVAL, f"{shown(name)} is not a {wanted}")
-
-
-def _copy_access(descriptor: int, like: os.stat_result) -> None:
-    status = os.fstat(descriptor)
-    if (status.st_uid, status.st_gid) != (like.st_uid, like.st_gid):
-        # Only root may give a file away, but a member of its group can still keep that.
-        with suppress(OSError):
-            os.fchown(descriptor, -1, like.st_gid)
-            os.fchown(descriptor, like.st_uid, -1)
-    # After the owner, since changing that clears the set-id bits.
-    if status.st_mode != like.st_mode:
-        os.fchmod(descriptor, stat.S_IMODE(like.st_mode))

@@ -43,9 +43,9 @@ def roll_back(tree: Tree, journal: Journal) -> list[str]:
     if conflicts:
         originals = f" against the originals in {shown(tree.root / journal.backup)}" if kept else ""
         raise ConflictError(
-            "an unfinished write was undone, except in files that have changed since: "
-            f"{listed(sorted(entry.path for entry in conflicts))}; they may hold migrated code, "
-            f"so check them{originals}, then run again"
+            "an unfinished write was undone, except in files that have gained a hard link or "
+            f"have changed since: {listed(sorted(entry.path for entry in conflicts))}; they may "
+            f"hold migrated code, so check them{originals}, then run again"
         )
     return sorted(restored)
 
@@ -69,7 +69,7 @@ def _was_applied(tree: Tree, entry: Entry) -> bool:
 
 
 def _restore(tree: Tree, entry: Entry, current: File | None) -> bool:
-    """Put one original back; False if its saved copy is lost or damaged."""
+    """Put one original back; False if its copy is lost or damaged, or a hard link would part."""
     if entry.before is None:
         tree.remove_file(entry.path)
         return True
@@ -80,9 +80,9 @@ def _restore(tree: Tree, entry: Entry, current: File | None) -> bool:
         # The folder that the deletion emptied may have been removed since.
         for folder in parents(entry.path)[-1:]:
             tree.make_folder(folder)
-    elif digest(saved.data) == entry.before:
-        # A chmod made after the crash is an edit too.
-        tree.copy_access(entry.saved, current.status)
+    elif digest(saved.data) == entry.before and current.status.st_nlink == 1:
+        # A change of mode or attributes made after the crash is an edit too.
+        tree.make_like(entry.saved, entry.path)
     else:
         return False
     tree.move(entry.saved, entry.path)
@@ -102,6 +102,6 @@ def _keep_original(tree: Tree, journal: Journal, entry: Entry) -> bool:
     # A copy, because `_was_applied` must still find the saved file if this is killed.
     edits = f"{PENDING}/copy"
     tree.remove_file(edits)
-    tree.create(edits, saved.data, saved.status, dated=True)
+    tree.create(edits, saved.data, entry.saved, dated=True)
     tree.move(edits, target)
     return True

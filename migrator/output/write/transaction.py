@@ -168,21 +168,27 @@ def _check_paths(changes: Sequence[Change]) -> None:
         seen.add(change.path)
 
 
-def _confirm(tree: Tree, change: Change) -> os.stat_result | None:
-    """Check that a file is as the plan saw it and may be replaced, and return its status."""
+def _confirm(tree: Tree, change: Change) -> None:
+    """Check that a file is as the plan saw it and may be replaced."""
     file = tree.read(change.path)
     if (file.data if file else None) != change.before:
         problem = "already exists" if change.before is None else "has changed since it was read"
         raise MigrationError(f"{shown(change.path)} {problem}; nothing was changed, so run again")
     if file is None:
-        return None
+        return
     # A rename would replace it regardless, and root passes every access check.
     if not file.status.st_mode & stat.S_IWUSR or not os.access(tree.root / change.path, os.W_OK):
         raise MigrationError(
             f"{shown(change.path)} is read-only; nothing was changed, "
             "so make it writable and run again"
         )
-    return file.status
+    # Writing in place would keep the links, but could be torn, and would edit unseen files too.
+    if change.action == "edit" and file.status.st_nlink > 1:
+        raise MigrationError(
+            f"{shown(change.path)} has other hard links, which would keep the old contents; "
+            "nothing was changed, so replace it with a copy of itself, or --exclude it, and run "
+            "again"
+        )
 
 
 def _originals_to_keep(root: Path, changes: Sequence[Change], allow_dirty: bool) -> set[str]:
@@ -216,11 +222,11 @@ def _transact(
         store(tree, journal)
         backups = []
         for change in changes:
-            status = _confirm(tree, change)
+            _confirm(tree, change)
             if change.before is not None and change.path in to_keep:
                 backups.append(f"{journal.backup}/{change.path}")
                 tree.make_folder(parents(backups[-1])[-1])
-                tree.create(backups[-1], change.before, status, dated=True)
+                tree.create(backups[-1], change.before, change.path, dated=True)
         for folder in journal.new_folders:
             tree.make_folder(folder)
         for change, entry in steps:
@@ -265,10 +271,12 @@ def _prepare_state_folder(tree: Tree) -> None:
 def _stage(tree: Tree, change: Change, entry: Entry) -> None:
     if change.after is None:
         return
-    status = _confirm(tree, change)
-    tree.create(entry.staged, change.after, status)
-    if change.before is not None:
-        tree.create(entry.saved, change.before, status, dated=True)
+    _confirm(tree, change)
+    if change.before is None:
+        tree.create(entry.staged, change.after)
+    else:
+        tree.create(entry.staged, change.after, change.path)
+        tree.create(entry.saved, change.before, change.path, dated=True)
 
 
 def _apply(tree: Tree, change: Change, entry: Entry) -> None:
