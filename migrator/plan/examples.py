@@ -14,6 +14,7 @@ from migrator.mojo.syntax.nodes import encoded
 from migrator.mojo.types.infer import Index
 from migrator.passes.helpers.tidy import Tidy
 from migrator.passes.model import Context
+from migrator.passes.references.history import is_history
 from migrator.passes.structs.migrate import migrate_example
 from migrator.passes.structs.migration import StructMigration
 
@@ -31,9 +32,10 @@ def with_new_examples(
     counts = Counter(each.name for each in symbols)
     offered = {encoded(each.identifier): each.module for each in symbols if counts[each.name] == 1}
     examples = [
-        each
+        example
         for path, source in texts.items()
-        for each in examples_in(path, source, offered, is_mojo=not path.endswith(PAGES))
+        for example in examples_in(path, source, offered, is_mojo=not path.endswith(PAGES))
+        if not is_history(path, source, example.start)
     ]
 
     def through(

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from migrator.mojo.markers import PREFIX
+from migrator.passes.references.history import is_history
 from migrator.passes.references.paths.files import MOJO
 from migrator.records import Finding, position
 
@@ -103,6 +104,7 @@ def stale_docs(
             (end - len(written), written)
             for end in sorted(ends)
             if (written := _taught(source, end, structs, dotted))
+            and not is_history(path, source, end - 1)
         ]
         if hits and path.endswith(MOJO):
             hits = list(_in_prose(source, hits))

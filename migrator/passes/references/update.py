@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
+from migrator.passes.references.history import is_history
 from migrator.passes.references.paths.edits import Mention, Revision, apply, covered
 from migrator.passes.references.paths.files import MOJO, Loss, alternatives, is_glob, resolve
 from migrator.passes.references.paths.search import line_at, offsets, word_at
@@ -234,7 +235,10 @@ def update_references(
             if has_script_name(path) and posixpath.basename(path).lower() != "build":
                 findings.append(Finding(path, 1, 1, "stale-reference", "warning", _NOT_SEARCHED))
             continue
-        suspects = _suspects(source, _is_script(path, source), loss, needles)
+        is_script = _is_script(path, source)
+        suspects = _suspects(source, is_script, loss, needles)
+        if not is_script:
+            suspects = [word for word in suspects if not is_history(path, source, word.start)]
         if not suspects:
             continue
         try:
