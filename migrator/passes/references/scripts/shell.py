@@ -20,7 +20,7 @@ _LAUNCHERS = {"pixi", "magic", "uv", "poetry", "pdm", "conda", "micromamba"}
 _WRAPPERS = _LAUNCHERS | {"time", "timeout", "env", "sudo", "nice"}
 _RUNNERS = _LAUNCHERS | {"just", "make", "task", "python", "python3", "bash", "sh", "pytest"}
 _ELSEWHERE = ("-C", "--chdir", "--cwd", "--dir", "--project", "--manifest", "--work", "--justfile")
-_SUBCOMMANDS = {"run", "test", "format", "build", "debug", "doc", "package", "precompile"}
+SUBCOMMANDS = {"run", "test", "format", "build", "debug", "doc", "package", "precompile"}
 _TAKE_VALUES = {"-I", "-D", "-o", "-l", "-j", "-O", "--filter", "--line-length"}
 _TAKES_LIST = re.compile(r"test|bench|lint|format|check")
 _MOVES = ("cd", "pushd", "popd", "chdir", "set-location", "push-location", "pop-location")
@@ -120,7 +120,7 @@ def _listed(words: Sequence[Word], first: int, base: str | None, files: Files) -
 
 def _compiler_use(words: Sequence[Word], first: int, base: str | None, files: Files) -> Use | None:
     action = "run"
-    if first < len(words) and words[first].text in _SUBCOMMANDS:
+    if first < len(words) and words[first].text in SUBCOMMANDS:
         action, first = words[first].text, first + 1
     if action in ("test", "format"):
         return _listed(words, first, base, files)
@@ -175,7 +175,7 @@ def _masked(data: bytes) -> bytes:
     return _TEMPLATE.sub(lambda match: b"$".ljust(len(match[0]), b"x"), data) + b"\n"
 
 
-def _walk(root: Node) -> Iterator[tuple[Node, bool]]:
+def walk(root: Node) -> Iterator[tuple[Node, bool]]:
     """Every node in source order, and whether it runs unconditionally in the script's shell."""
     pending = [(root, True)]
     while pending:
@@ -189,12 +189,17 @@ def _is_chain(node: Node) -> bool:
     return node.type == "list" and all(child.type != "||" for child in node.children)
 
 
+def parse_script(data: bytes) -> Node | None:
+    """Parse a script; None if it has an error, or more here-documents than the parser can hold."""
+    return parse("bash", _masked(data)) if data.count(b"<<") < _MAX_DEPTH else None
+
+
 def read_script(text: Text, base: str | None, files: Files) -> Script:
-    root = parse("bash", _masked(text.data)) if text.data.count(b"<<") < _MAX_DEPTH else None
+    root = parse_script(text.data)
     if root is None:
         return Script(text, None, {}, None)
     uses = {}
-    for node, certain in _walk(root):
+    for node, certain in walk(root):
         use = None
         if node.type == "command":
             nodes = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]

@@ -1,6 +1,8 @@
-"""Take deleted files out of pixi and pyproject tasks, with the tasks that only they needed."""
+"""Read pixi and pyproject tasks, and take out deleted files and the tasks that only they needed."""
 
 import re
+import shlex
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -27,20 +29,26 @@ from migrator.passes.references.scripts.shell import (
     trim_script,
     trim_use,
 )
+from migrator.project.documents import section
 
 MANIFESTS = ("pixi.toml", "mojoproject.toml", "pyproject.toml")
 _PIXI_TABLE = re.compile(r"(?:tool/pixi/)?(?:feature/[^/]+/)?(?:target/[^/]+/)?tasks")
 _OTHER_TABLE = re.compile(r"tool/(?:(?:poe|taskipy)/tasks|(?:pdm|rye|hatch/envs/[^/]+)/scripts)")
+_ARGUMENT = re.compile(r"\{\{\s*(\w+)[^{}]*\}\}")
 
 
 @dataclass
 class _Task:
     """A task's fields, gathered from the pairs and tables that define it."""
 
-    name: str
+    key: tuple[str, ...]
     is_pixi: bool
     entries: list[Entry] = field(default_factory=list)
     fields: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.key[-1]
 
     @property
     def command(self) -> Value | None:
@@ -71,7 +79,7 @@ def _tasks(source: bytes, root: Group) -> list[_Task]:
     tasks: dict[tuple[str, ...], _Task] = {}
     for key, below, entry in _definitions(root):
         is_pixi = _PIXI_TABLE.fullmatch("/".join(key[:-1])) is not None
-        task = tasks.setdefault(key, _Task(key[-1], is_pixi))
+        task = tasks.setdefault(key, _Task(key, is_pixi))
         task.entries.append(entry)
         value = entry.value
         if below:
@@ -82,6 +90,56 @@ def _tasks(source: bytes, root: Group) -> list[_Task]:
             is_alias = is_pixi and source[value.start + 1 : value.end].lstrip().startswith(b"{")
             task.fields["depends-on" if isinstance(value, Group) and is_alias else "cmd"] = value
     return list(tasks.values())
+
+
+@dataclass(frozen=True)
+class TaskScript:
+    """A task as a shell script, with the folder and the variables that its manifest gives it."""
+
+    name: str
+    script: str
+    cwd: str
+    variables: dict[str, str]
+
+
+def task_scripts(source: bytes) -> Iterator[TaskScript]:
+    """Yield a manifest's commands. An argument becomes its default, or else a shell variable."""
+    root = read_toml(source)
+    if root is None:
+        return
+    document = tomllib.loads(source.decode("utf-8-sig"))
+    for task in _tasks(source, root):
+        table = section(document, *task.key)
+        command = table.get(
+            "cmd", table.get("shell", section(document, *task.key[:-1]).get(task.name))
+        )
+        if isinstance(command, list) and all(isinstance(word, str) for word in command):
+            if task.is_pixi:
+                command = " ".join(command)
+            else:
+                command = shlex.join(command) if table else "\n".join(command)
+        if not isinstance(command, str):
+            continue
+        variables: dict[str, object] = {}
+        # Each table around the task may activate variables: the top, a feature, or a platform.
+        for depth in range(len(task.key) - 1):
+            variables |= section(document, *task.key[:depth], "activation", "env")
+        variables |= section(table, "env")
+        yield TaskScript(
+            task.name,
+            _with_defaults(command, table.get("args")),
+            str(table.get("cwd", ".")),
+            {name: value for name, value in variables.items() if isinstance(value, str)},
+        )
+
+
+def _with_defaults(command: str, arguments: object) -> str:
+    defaults = {}
+    if isinstance(arguments, list):
+        for argument in arguments:
+            if isinstance(argument, dict) and "default" in argument:
+                defaults[str(argument.get("arg"))] = str(argument["default"])
+    return _ARGUMENT.sub(lambda match: defaults.get(match[1], f"${{{match[1]}}}"), command)
 
 
 def _needs(source: bytes, task: _Task) -> list[str]:
