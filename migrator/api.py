@@ -23,6 +23,7 @@ def plan_migration(
     machines: Sequence[str] | None = None,
     strict: bool | None = None,
     fit_tests: bool | None = None,
+    mojo_args: Sequence[str] | None = None,
 ) -> Plan:
     """Work out a migration, and write nothing. None leaves a setting to the configuration."""
     from migrator.plan.planner import make_plan
@@ -38,6 +39,7 @@ def plan_migration(
         "machines": machines,
         "strict": strict,
         "fit-tests": fit_tests,
+        "mojo-args": mojo_args,
     }
     settings = {key: value for key, value in given.items() if value is not None}
     return with_fitted_tests(make_plan(Project(Path(path), settings)), None, quiet=True)
@@ -50,7 +52,7 @@ def with_fitted_tests(plan: Plan, mojo: str | None, *, quiet: bool) -> Plan:
     from migrator.output.verify.compiler import find_compiler
     from migrator.output.verify.fit import fitted
 
-    return fitted(plan, find_compiler(plan.root, mojo), quiet=quiet)
+    return fitted(plan, find_compiler(plan._project, mojo), quiet=quiet)
 
 
 def apply_plan(plan: Plan, *, allow_dirty: bool = False) -> Path | None:

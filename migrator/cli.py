@@ -108,6 +108,12 @@ def parser() -> argparse.ArgumentParser:
         help="anything but text replaces the patch",
     )
     add("--mojo", metavar="PATH", help="the compiler for --verify, --fit-tests and --reformat")
+    add(
+        "--mojo-args",
+        action="append",
+        metavar="ARGS",
+        help="further compiler arguments for --verify and --fit-tests, such as '-I vendor -D N=1'",
+    )
     add("--mojo-version", metavar="V", help="the version to write for, in place of the project's")
     add("--allow-dirty", action="store_true", help="overwrite files that have uncommitted changes")
     add("--tracked-only", action="store_true", help="ignore files that git does not track")

@@ -20,7 +20,7 @@ from migrator.project.tree import Project
 from migrator.records import Target
 
 _SETTINGS = """native accept machines strict only exclude keep_tests fit_tests fix_hazards
-mojo_version""".split()
+mojo_version mojo_args""".split()
 
 
 def execute(options: Namespace) -> int:
@@ -43,13 +43,13 @@ def execute(options: Namespace) -> int:
         from migrator.output.verify.compiler import find_compiler, reformat
         from migrator.output.verify.judge import verify
 
-        compiler = find_compiler(project.root, options.mojo)
+        compiler = find_compiler(project, options.mojo)
         plan = reformat(plan, project, compiler) if options.reformat else plan
         run = run._replace(plan=plan)
         if options.verify:
             run = run._replace(verification=verify(run, compiler, quiet=options.quiet))
-    regressed = bool(run.verification and run.verification.regressions)
-    written = options.write and not regressed and bool(plan.changes)
+    failed = bool(run.verification and run.verification.failed)
+    written = options.write and not failed and bool(plan.changes)
     backup = apply_plan(plan, allow_dirty=options.allow_dirty) if written else None
     try:
         _show(run._replace(written=written, backup=backup), options)
@@ -59,9 +59,9 @@ def execute(options: Namespace) -> int:
             error.add_note(f"only the report is lost: the migration was written in full{kept}")
         raise
     if options.check:
-        return int(regressed or written or any(each.severity != "note" for each in plan.findings))
-    regressed |= any(each.rule == "failing-test" for each in plan.findings)
-    return int(regressed or any(each.status == "blocked" for each in plan.targets))
+        return int(failed or written or any(each.severity != "note" for each in plan.findings))
+    failed |= any(each.rule == "failing-test" for each in plan.findings)
+    return int(failed or any(each.status == "blocked" for each in plan.targets))
 
 
 def _open(options: Namespace) -> Project:

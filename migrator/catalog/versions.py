@@ -74,6 +74,10 @@ class Mojo:
         return str(self.release).removeprefix("0." if by_year else "")
 
     @property
+    def allowed(self) -> list["Mojo"]:
+        return [self]
+
+    @property
     def measured(self) -> bool:
         return self.release in map(release, table("compilers")["measured"])
 

@@ -9,7 +9,7 @@ from migrator.plan.model import Advice, Plan
 from migrator.project.tree import Project
 
 if TYPE_CHECKING:
-    from migrator.output.verify.judge import Verification
+    from migrator.output.verify.verification import Verification
     from migrator.plan.evidence import Evidence
 
 

@@ -36,6 +36,7 @@ class Config:
     fit_tests: bool = False
     fix_hazards: bool = False
     mojo_version: str = ""
+    mojo_args: tuple[str, ...] = ()
     e8m0_rounding: str = ""
     e8m0_edges: str = "keep"
     fp4_nibble_order: str = "low"
@@ -167,7 +168,7 @@ def _checked(key: str, value: object, origin: str) -> Any:
     default = getattr(Config(), key.replace("-", "_"))
     if isinstance(default, tuple):
         if isinstance(value, str):
-            value = [value] if key == "exclude" else value.split(",")
+            value = [value] if key in ("exclude", "mojo-args") else value.split(",")
         if isinstance(value, list | tuple) and all(isinstance(v, str) and v.strip() for v in value):
             return _known(key, tuple(v.strip() for v in value), origin)
         wanted = "a list of strings that are not empty"

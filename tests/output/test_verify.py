@@ -1,12 +1,17 @@
 """--verify and --reformat."""
 
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import migrator
+from migrator.errors import MigrationError
 from migrator.output.verify.compiler import Compiler, find_compiler
 from migrator.output.verify.judge import verify
+from migrator.output.verify.printed import comparable_lines
+from migrator.project.tree import Project
 from tests import support
 from tests.support import command, fixture, quant, source, tree, write
 
@@ -15,6 +20,15 @@ MAIN = "from mini import Mini\n\ndef main():\n    print(Mini.pack(1.1).raw)\n"
 
 def small(root, **more):
     return write(root, {"mini.mojo": quant("mini"), "main.mojo": MAIN, **more})
+
+
+def scripted(root, cases="", banner="Mojo 1.2.0 (0)"):
+    """Put a compiler in the project's environment that acts on `case "$*"`, and else succeeds."""
+    path = root / ".venv/bin/mojo"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\ncase "$*" in\n--version) echo "{banner}";;\n{cases}\nesac\n')
+    path.chmod(0o755)
+    return root
 
 
 @pytest.mark.compiler
@@ -84,14 +98,9 @@ def test_a_tolerance_edit_that_was_not_needed_is_named(tmp_path):
 )
 def test_a_compiler_that_crashes_or_hangs(action, said, tmp_path, monkeypatch):
     monkeypatch.setattr("migrator.output.verify.compiler.TIMEOUT", 1)
-    root = small(
-        tmp_path,
-        **{".venv/bin/mojo": f'#!/bin/sh\ncase "$1 $PWD" in run*/after/*) {action};; esac\n'},
-    )
-    (root / ".venv/bin/mojo").chmod(0o755)
-    [regression] = verify(
-        support.outcome(migrator.plan_migration(root)), find_compiler(root, None)
-    ).regressions
+    root = scripted(small(tmp_path), f"run*/after/*) {action};;")
+    plan = migrator.plan_migration(root)
+    [regression] = verify(support.outcome(plan), find_compiler(plan._project, None)).regressions
     assert regression.startswith(f"main.mojo: {said}")
 
 
@@ -103,3 +112,227 @@ def test_reformat_touches_only_files_that_were_formatted(tmp_path):
     assert command(root, "--write", "--reformat", "--mojo", support.compiler("1.2")).returncode == 0
     assert "WIDE  =" in (root / "untidy.mojo").read_text()
     assert "exponent = 1" in (root / "quant/dtype_helpers.mojo").read_text()
+
+
+CUT = """from std.memory import bitcast
+
+
+def to_bf16(value: Float32) -> UInt16:
+    var bits = bitcast[DType.uint32](value)
+    return UInt16(bits >> 16)
+"""
+E4M3 = """from std.memory import bitcast
+
+
+def e4m3(code: UInt8) -> Float32:
+    var exponent = UInt32((code >> 3) & 0xF)
+    var fraction = UInt32(code & 7)
+    var sign = UInt32(code >> 7) << 31
+    if exponent == 15 and fraction == 7:
+        return bitcast[DType.float32](UInt32(0x7FC00000))
+    if exponent == 0:
+        var small = Float32(fraction) * Float32(0.001953125)
+        return -small if sign != 0 else small
+    return bitcast[DType.float32](
+        sign | ((exponent + 120) << 23) | (fraction << 20)
+    )
+"""
+PINNED = '[dependencies]\nmojo = "==1.2.0"\n\n[tasks]\n'
+REJECT = "echo 'x.mojo:1:1: error: unable to locate module' >&2; exit 1"
+RAISE = "echo 'mojo: error: execution exited with a non-zero result: 1' >&2; exit 1"
+
+
+@pytest.mark.compiler
+def test_an_assertion_that_only_a_task_turns_on_stops_the_write(tmp_path):
+    test = 'from codec import to_bf16\n\ndef main():\n    debug_assert(to_bf16(1.1) == 0x3F8C, "cut off")\n'
+    tasks = 'test = { cmd = "mojo run -DASSERT=all -I../src test_codec.mojo", cwd = "tests" }'
+    files = {"src/codec.mojo": CUT, "tests/test_codec.mojo": test, "pixi.toml": PINNED + tasks}
+    before = tree(write(tmp_path, files))
+    flags = ["--native", "all", "--verify", "--write", "--mojo", support.compiler("1.2")]
+    done = command(tmp_path, *flags, text=True)
+    assert (done.returncode, tree(tmp_path)) == (1, before)
+    assert "cut off (it reaches to_bf16)" in done.stderr
+    assert (
+        "flags for tests/test_codec.mojo: -I src -D ASSERT=all (from task test in pixi.toml), "
+        "--fp-mode contract=off (from migrate-dtypes), run in tests\n"
+    ) in done.stderr
+
+
+@pytest.mark.compiler
+def test_a_suite_that_was_compiled_elsewhere_first_is_compared_in_full(tmp_path, monkeypatch):
+    suite = """from std.testing import TestSuite, assert_equal
+from codec import e4m3
+
+def test_sign() raises:
+    assert_equal(e4m3(5), -e4m3(133))
+
+def main() raises:
+    TestSuite.discover_tests[__functions_in_module()]().run()
+"""
+    files = {"codec.mojo": E4M3, "suite.mojo": suite}
+    first, root = (write(tmp_path / name, files) for name in ("by hand", "project"))
+    # The compile cache is under this folder, and hands out the path of the first copy.
+    monkeypatch.setenv("XDG_CACHE_HOME", support._RESULTS.name)
+    support.run("1.2", first, first / "suite.mojo", "--fp-mode", "contract=off")
+    flags = ["--verify", "--mojo", support.compiler("1.2")]
+    checked = support.report(root, *flags)["verification"]
+    assert (checked["status"], checked["passed"]) == ("verified", ["suite.mojo"])
+    assert checked["notes"] == []
+
+
+SUITE = """value [ 1.5 ]
+At /tmp/a/./t.mojo:5:17: 1 is not 2
+
+Running 2 tests for /tmp/a b/./t.mojo
+    PASS [ 0.001 ] test_one
+    \x1b[93mSKIP\x1b[0m [ 0.002 ] test_two
+--------
+Summary [ 0.003 ] 2 tests run: 1 passed , 0 failed , 1 skipped
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("0.00", "12.34", True),
+        ("/tmp/a b/./", "", True),
+        ("/tmp/a/./t.mojo:5:17", "t.mojo:7:9", True),
+        ("/tmp/a/./", "/my project/", True),
+        ("[ 1.5 ]", "[ 1.25 ]", False),
+        ("value", "\x1b[91mvalue", False),
+        ("not 2", "not 3", False),
+        ("PASS", "SKIP", False),
+        ("test_two", "test_three", False),
+        ("Running 2", "Running 1", False),
+    ],
+)
+def test_only_times_and_places_are_left_out_of_a_comparison(old, new, is_same):
+    first, second = (
+        comparable_lines(text, Path("/my project")) for text in (SUITE, SUITE.replace(old, new))
+    )
+    assert old in SUITE and (first == second) == is_same
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "regression"),
+    [
+        (RAISE, REJECT, "main.mojo: x.mojo:1:1: error: unable to locate module"),
+        (
+            f"echo '  FAIL [ 0.1 ] test_a'; {RAISE}",
+            f"echo '  FAIL [ 0.2 ] test_a'; echo '  FAIL [ 0.1 ] test_b'; {RAISE}",
+            "main.mojo: FAIL test_b",
+        ),
+        (f"echo '  FAIL [ 0.1 ] test_a'; {RAISE}", f"echo '  FAIL [ 0.2 ] test_a'; {RAISE}", None),
+    ],
+)
+def test_an_old_failure_hides_no_new_one(before, after, regression, tmp_path):
+    cases = f"run*/before/*main.mojo) {before};;\nrun*/after/*main.mojo) {after};;\nrun*probe*) exit 1;;"
+    checked = support.report(scripted(small(tmp_path), cases), "--verify")["verification"]
+    assert checked["regressions"] == ([regression] if regression else [])
+
+
+@pytest.mark.parametrize(
+    "flags", [["--verify"], ["--reformat"], ["--native", "all", "--fit-tests"]]
+)
+def test_a_compiler_of_another_version_is_an_error(flags, tmp_path):
+    before = tree(scripted(small(tmp_path), banner="Mojo 0.26.1.0 (156d3ac6)"))
+    done = command(tmp_path, "--write", *flags, text=True)
+    assert (done.returncode, tree(tmp_path)) == (2, before)
+    assert "is Mojo 0.26.1, but the project is on Mojo 1.2.0 (pixi.toml); name such" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("pin", "banner", "is_allowed"),
+    [
+        ("1.2.0", "Mojo 1.2.0.dev2026093005 (0)", True),
+        ("1.1.0", "Mojo 1.2.0.dev2026093005 (0)", False),
+        ("1.0.0", "Mojo 1.0.0b3.dev2026070106 (0)", True),
+        ("1.0.0b1", "Mojo 0.26.3.0.dev2026040105 (0)", True),
+        ("1.0.0", "Mojo 1.0.0b2 (0)", False),
+        ("1.2.0", "something else", False),
+        (None, "Mojo 0.25.7.0 (0)", True),
+    ],
+)
+def test_which_compilers_a_project_allows(pin, banner, is_allowed, tmp_path):
+    manifest = pin and f'[dependencies]\nmojo = "=={pin}"\n'
+    project = Project(scripted(small(tmp_path, **{"pixi.toml": manifest}), banner=banner), {})
+    if is_allowed:
+        assert find_compiler(project, None).banner == banner
+    else:
+        with pytest.raises(MigrationError, match=f"the project is on Mojo {pin} "):
+            find_compiler(project, None)
+
+
+@pytest.mark.compiler
+def test_code_that_compiles_neither_before_nor_after_is_not_verified(tmp_path):
+    needy = CUT.replace(
+        "from std.memory import bitcast", "from std.memory import bitcast\nfrom absent import shift"
+    )
+    before = tree(
+        write(tmp_path, {"codec.mojo": needy + "\ndef used() -> Int:\n    return shift()\n"})
+    )
+    flags = ["--native", "all", "--verify", "--write", "--mojo", support.compiler("1.2")]
+    done = command(tmp_path, *flags, text=True)
+    assert (done.returncode, tree(tmp_path)) == (1, before), done.stderr
+    assert "Not verified with Mojo 1.2.0" in done.stderr and "Verified" not in done.stderr
+    assert "not checked: codec.mojo: " in done.stderr and "module 'absent'" in done.stderr
+    assert "because nothing could be checked." in done.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--quiet"], ["--check", "--quiet"]])
+def test_new_files_that_compile_do_not_make_up_for_their_users(flags, tmp_path):
+    before = tree(scripted(small(tmp_path), f"doc*dtype_*) ;;\n*.mojo*) {REJECT};;"))
+    done = command(tmp_path, "--verify", "--write", *flags, text=True)
+    assert (done.returncode, tree(tmp_path)) == (1, before)
+    assert "could be neither run nor compiled" in done.stderr
+
+
+def test_a_change_that_was_only_compiled_says_so(tmp_path):
+    found = support.report(scripted(small(tmp_path), f"run*) {RAISE};;"), "--verify", "--write")
+    checked = found["verification"]
+    assert (found["written"], checked["status"], checked["passed"]) == (True, "verified", [])
+    assert "the changes were only compiled: no program or table ran them" in checked["notes"]
+    assert checked["builds"][0] == {
+        "path": "main.mojo",
+        "cwd": ".",
+        "flags": [{"arguments": ["-I", "."], "source": "the project's layout"}],
+    }
+
+
+def test_a_run_with_no_changes_does_not_fail(tmp_path):
+    root = scripted(write(tmp_path, {"main.mojo": "def main():\n    pass\n"}))
+    done = command(root, "--verify", "--write", "--output-format", "json")
+    assert (done.returncode, json.loads(done.stdout)["verification"]["status"]) == (0, "unchanged")
+
+
+@pytest.mark.parametrize("flag", ["--verify", "--fit-tests"])
+def test_each_set_of_flags_is_run_and_the_layout_is_added_only_where_needed(flag, tmp_path):
+    tasks = 'a = "mojo run -I lib -D A=1 main.mojo"\nb = "mojo run -I other -D B main.mojo"'
+    files = {"pixi.toml": PINNED + tasks, "lib/a.txt": "", "other/a.txt": ""}
+    root, log = small(tmp_path / "project", **files), tmp_path / "log"
+    scripted(
+        root,
+        f"""run*/after/*main.mojo) echo "$*" | sed "s|$PWD|.|g" >> '{log}';;
+        doc*/before/project/other\\ /*) {REJECT};;\nrun*probe*) exit 1;;""",
+    )
+    done = command(root, "--native", "all", flag, "--mojo-args", "-D A=2", text=True)
+    assert sorted(log.read_text().splitlines()) == [
+        "run -I ./lib -D A=2 ./main.mojo",
+        "run -I ./other -I . -D B -D A=2 ./main.mojo",
+    ]
+    said = "flags for main.mojo: -I lib (from task a in pixi.toml), -D A=2 (from mojo-args)"
+    assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ("-I nowhere", "-I nowhere cannot be used, because there is no such folder"),
+        ("-D 'A", "No closing quotation"),
+        ("--wat", "cannot run a program with --wat: unrecognized argument"),
+    ],
+)
+def test_bad_compiler_arguments_are_an_error(given, said, tmp_path):
+    scripted(small(tmp_path), "*--wat*) echo 'mojo: error: unrecognized argument' >&2; exit 1;;")
+    done = command(tmp_path, "--verify", f"--mojo-args={given}", text=True)
+    assert done.returncode == 2 and said in done.stderr

@@ -14,7 +14,7 @@ from migrator.catalog.rules import rule_ids
 from migrator.cli import parser
 from migrator.output.outcome import Outcome
 from migrator.output.report.formats import to_json
-from migrator.output.verify.judge import Verification
+from migrator.output.verify.verification import Verification
 
 UNDECIDED = "def scale(x: Float32) -> UInt8:\n    return UInt8(Int(far(x)) + 127)\n"
 

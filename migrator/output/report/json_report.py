@@ -12,7 +12,7 @@ _CONVERSION = "name direction rewrite original_vs_native original_vs_rewrite mai
 _CONVERSION += " path line end_line source requires"
 _TARGET = "name kind path line dtype status reason conversions native dropped accepted"
 _FINDING = "path line column rule severity message"
-_VERIFICATION = "compiler regressions old_failures notes passed tables"
+_VERIFICATION = "compiler regressions old_failures notes passed tables status compiled unchecked"
 
 
 def json_report(run: Outcome) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def json_report(run: Outcome) -> dict[str, Any]:
         added, removed = line_counts(of)
         return record(of, "path action", added=added, removed=removed)
 
-    return {
+    report = {
         "schema": 1,
         "mojo": {"version": plan.mojo_version, "source": run.project.mojo.source},
         "targets": [
@@ -49,4 +49,15 @@ def json_report(run: Outcome) -> dict[str, Any]:
         "changes": [change(each) for each in plan.changes],
         "removed_names": plan.removed_names,
         "written": run.written,
-    } | ({"verification": record(run.verification, _VERIFICATION)} if run.verification else {})
+    }
+    if run.verification:
+        builds = [
+            {
+                "path": build.path,
+                "cwd": build.cwd,
+                "flags": [record(flag, "arguments source") for flag in build.flags],
+            }
+            for build in run.verification.builds
+        ]
+        report["verification"] = record(run.verification, _VERIFICATION, builds=builds)
+    return report

@@ -102,6 +102,8 @@ def _ending(run: Outcome) -> list[str]:
     todo = ", ".join(f"{n} to {action}" for action, n in sorted(actions.items()))
     if run.verification and run.verification.regressions:
         return [f"Nothing was written ({todo}), because of the regressions."]
+    if run.verification and run.verification.failed:
+        return [f"Nothing was written ({todo}), because nothing could be checked."]
     return [
         f"Nothing was written ({todo}). Apply with --write, or pipe the patch to:",
         f"  {git_apply(run.patch_base)}",
@@ -145,9 +147,8 @@ def failures(run: Outcome) -> str:
         for each in run.plan.targets
         if each.status == "blocked"
     ]
-    lines += (
-        [f"regression: {each}" for each in run.verification.regressions] if run.verification else []
-    )
+    if run.verification:
+        lines += run.verification.failures()
     return "".join(f"{printable(each)}\n" for each in lines)
 
 
@@ -157,6 +158,8 @@ def check_summary(run: Outcome, *, quiet: bool) -> str:
         count(severities[each], each) for each in ("error", "warning", "note") if severities[each]
     )
     lines = [] if quiet else [*_verification(run), f"Found {found}." if found else "No findings."]
+    if quiet and run.verification:
+        lines += map(printable, run.verification.failures())
     if run.written:
         changed, add = f"Changed {count(len(run.plan.changes), 'file')}.", git_add(run)
         lines += [

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
@@ -18,6 +18,7 @@ from migrator.mojo.syntax.edits import Edit, alone_on_its_lines, indentation, re
 from migrator.mojo.syntax.nodes import ancestors, field_text, line, parts, statements, text, walk
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.purity import is_pure
+from migrator.output.verify.builds import Build
 from migrator.output.verify.copies import Copy, run_all
 from migrator.passes.suites.bounds import ASSERTION, TEST_FILE, Demand, demand_of
 from migrator.project.tree import Project
@@ -72,13 +73,13 @@ class Traced:
         project: Project,
         copy: Copy,
         files: Mapping[str, bytes | None],
-        programs: Sequence[str],
+        programs: Iterable[Build],
     ) -> None:
         self.copy = copy
         self.index = Index(
             Modules(project.sources, project.links, project.root.name).changed(files)
         )
-        modules = _test_modules(self.index.modules, programs)
+        modules = _test_modules(self.index.modules, sorted({build.path for build in programs}))
         self.sites = [site for each in modules for site in _sites(self.index, each)]
         copy.write({**files, **{each.path: self._reporting(each) for each in modules}})
 
@@ -95,7 +96,7 @@ class Traced:
                 edits.append(Edit(first.start_byte, first.start_byte, (said,)))
         return render(module.source, edits)
 
-    def run(self, program: str) -> Trials:
+    def run(self, program: Build) -> Trials:
         done, test, trials = self.copy.run(program), "", Trials()
         for kind, name, rest in _SAID.findall(done.stdout):
             if kind == "test":
@@ -120,21 +121,22 @@ def _largest(site: Site, trials: list[Trial]) -> float:
 
 
 def new_failures(
-    before: Traced, after: Traced, programs: Mapping[str, bool], *, quiet: bool
-) -> dict[str, list[Failure]]:
+    before: Traced, after: Traced, programs: Mapping[Build, bool], *, quiet: bool
+) -> dict[Build, list[Failure]]:
     """For programs that fail, each with whether it passed before.
 
     Only a plain run can tell that, since a value that is printed is no longer fused with its use.
     """
 
-    def of(program: str) -> list[Failure]:
+    def of(program: Build) -> list[Failure]:
         old = {(test, site.key): each for (test, site), each in before.run(program).items()}
         failures = []
         for (test, site), trials in after.run(program).items():
             earlier = chain(old.get((test, site.key), []), repeat(None))
             pairs = [(a, b) for a, b in zip(earlier, trials, strict=False) if b.error is not None]
             new = [(a, b) for a, b in pairs if programs[program] or not a or a.error is None]
-            failures += [Failure(program, test, site, new, _largest(site, trials))] * bool(new)
+            if new:
+                failures.append(Failure(program.path, test, site, new, _largest(site, trials)))
         return failures
 
     found = run_all("Running tests", [partial(of, each) for each in programs], quiet=quiet)

@@ -14,9 +14,12 @@ from migrator.editing.line_diff import old_lines
 from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.edits import render
 from migrator.mojo.syntax.nodes import line, text, unwrap
+from migrator.output.streams import printable, tell
 from migrator.output.verify.assertions import Failure, Traced, Trial, new_failures
+from migrator.output.verify.builds import Build, Builds
 from migrator.output.verify.compiler import Compiler
-from migrator.output.verify.copies import Copy, copy_of, run_all
+from migrator.output.verify.copies import Copy, copy_of, program_builds, run_all
+from migrator.output.verify.verification import flag_lines
 from migrator.passes.reporter import finding
 from migrator.passes.suites.bounds import Demand
 from migrator.passes.suites.tolerances import widened
@@ -34,22 +37,25 @@ def fitted(plan: Plan, compiler: Compiler, *, quiet: bool) -> Plan:
     files, notes = {each.path: each.after for each in plan.changes}, list[Finding]()
     with tempfile.TemporaryDirectory(prefix="migrate-dtypes-") as scratch:
         folders = (Path(scratch).resolve() / each for each in ("before", "after"))
-        old, new = (copy_of(project, each, compiler, evidence.search_path) for each in folders)
+        old, new = (copy_of(project, each, compiler) for each in folders)
+        builds = Builds(project, compiler, evidence.search_path)
+        paths = [path for path, reached in evidence.programs.items() if reached]
+        affected = program_builds(builds, paths, old, quiet=quiet)
 
-        def failing(copy: Copy, programs: list[str]) -> dict[str, str]:
+        def failing(copy: Copy, programs: list[Build]) -> dict[Build, str]:
             runs = run_all("Running tests", [partial(copy.run, e) for e in programs], quiet=quiet)
             return {
-                path: run.failure
-                for path, run in zip(programs, runs, strict=True)
+                build: run.failure
+                for build, run in zip(programs, runs, strict=True)
                 if run.status != 0
             }
 
-        def traced(programs: list[str]) -> dict[str, list[Failure]]:
+        def traced(programs: list[Build]) -> dict[Build, list[Failure]]:
             after = Traced(project, new, files, programs)
             return new_failures(before, after, {e: e not in failed for e in programs}, quiet=quiet)
 
         new.write(files)
-        fails = failing(new, [path for path, reached in evidence.programs.items() if reached])
+        fails = failing(new, affected)
         failed = failing(old, [*fails])
         before = Traced(project, old, {}, [*fails])
         found = traced([*fails])
@@ -72,7 +78,15 @@ def fitted(plan: Plan, compiler: Compiler, *, quiet: bool) -> Plan:
             for e in failures
         ]
         if not failures and program not in failed:
-            notes.append(Finding(program, 1, 1, "failing-test", "warning", fails[program]))
+            notes.append(Finding(program.path, 1, 1, "failing-test", "warning", fails[program]))
+    if not quiet:
+        said = flag_lines(replace(build, path=project.shown(build.path)) for build in affected)
+        said += builds.notes
+        said += [
+            f"failed before too: {project.shown(build.path)}: {why}"
+            for build, why in failed.items()
+        ]
+        tell("".join(f"--fit-tests: {printable(sentence)}\n" for sentence in said))
     befores = project.sources | {each.path: each.before for each in plan.changes}
     changes = tuple(Change(path, befores[path], after) for path, after in sorted(files.items()))
     return replace(plan, changes=changes, findings=tuple(sorted({*plan.findings, *notes})))
@@ -85,7 +99,7 @@ def _widening(project: Project, module: Module, literal: Node, bound: float) -> 
 
 
 def _wider(
-    plan: Plan, found: dict[str, list[Failure]], evidence: Evidence
+    plan: Plan, found: dict[Build, list[Failure]], evidence: Evidence
 ) -> dict[Module, dict[Node, float]]:
     wider: dict[Module, dict[Node, float]] = defaultdict(dict)
     for failure in (each for failures in found.values() for each in failures):

@@ -4,8 +4,8 @@ import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,100 +16,108 @@ from migrator.output.outcome import Outcome
 from migrator.output.report.phrases import count
 from migrator.output.verify import probes
 from migrator.output.verify.assertions import Traced, new_failures
+from migrator.output.verify.builds import Build, Builds
 from migrator.output.verify.compiler import Compiler, Run
-from migrator.output.verify.copies import Copy, copy_of, run_all
+from migrator.output.verify.copies import copy_of, program_builds, run_all
+from migrator.output.verify.printed import comparable_lines
+from migrator.output.verify.verification import Verification
 from migrator.plan.evidence import Claim
 from migrator.project.tree import SUFFIXES
 
 _DIAGNOSTIC = re.compile(r"(?m)^(?:\./)?([^\n:]+):(\d+):\d+: (error|warning): (.*)$")
 
 
-@dataclass
-class Verification:
-    compiler: str
-    regressions: list[str] = field(default_factory=list)
-    old_failures: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    passed: list[str] = field(default_factory=list)
-    """The programs that succeed afterwards."""
-    tables: list[str] = field(default_factory=list)
-    """The conversions whose compiled results equal the checker's."""
-
-    def lines(self) -> list[str]:
-        head = (
-            f"Verified with {self.compiler}: {count(len(self.regressions), 'regression')}, "
-            f"{count(len(self.passed), 'program')} passed, {count(len(self.tables), 'table')} "
-            "confirmed."
-        )
-        groups = {
-            "regression": self.regressions,
-            "failed before too": self.old_failures,
-            "note": self.notes,
-        }
-        return [
-            head,
-            *(f"  {title}: {each}" for title, items in groups.items() for each in sorted(items)),
-        ]
-
-
 def verify(outcome: Outcome, compiler: Compiler, *, quiet: bool = False) -> Verification:
     with tempfile.TemporaryDirectory(prefix="migrate-dtypes-") as scratch:
-        judge = _Judge(outcome, compiler, Path(scratch).resolve())
+        judge = _Judge(outcome, compiler, Path(scratch).resolve(), quiet=quiet)
         run_all("Verifying", list(judge.jobs()), quiet=quiet)
         judge.name_failures(quiet=quiet)
-    result = judge.result
-    for found in (
-        result.passed,
-        result.tables,
-        result.regressions,
-        result.old_failures,
-        result.notes,
-    ):
-        found[:] = sorted(set(found))
-    return result
+    return judge.conclusion()
 
 
 class _Judge:
-    def __init__(self, outcome: Outcome, compiler: Compiler, scratch: Path) -> None:
+    def __init__(self, outcome: Outcome, compiler: Compiler, scratch: Path, *, quiet: bool) -> None:
         plan = self.plan = outcome.plan
         self.project, self.evidence = outcome.project, outcome.evidence()
-        self.compiler, self.scratch = compiler, scratch
+        self.scratch = scratch
         self.changes = {each.path: each for each in plan.changes}
         self.files = {each.path: each.after for each in plan.changes}
+        self.builds = Builds(self.project, compiler, self.evidence.search_path)
         self.before, self.after = (
-            copy_of(self.project, scratch / each, compiler, self.evidence.search_path)
-            for each in ("before", "after")
+            copy_of(self.project, scratch / name, compiler) for name in ("before", "after")
         )
         self.after.write(self.files)
-        self.result = Verification(compiler.run("--version", cwd=scratch).stdout.strip())
-        self.failing: dict[str, str] = {}
-        """The programs that passed before, each with how it fails now."""
+        self.programs = program_builds(
+            self.builds, self.evidence.programs, self.before, quiet=quiet
+        )
+        self.sources = [
+            path for path, after in self.files.items() if after and path.endswith(SUFFIXES)
+        ]
+        self.result = Verification(compiler.banner or "")
+        self.failing: dict[Build, str] = {}
+        """The programs that fail in a new way, each with how."""
+        self.passed_before: set[Build] = set()
+        self.compiled: set[str] = set()
+        """The changed files that compile afterwards."""
+        self.broken: dict[str, str] = {}
+        """The changed files that fail the type check with no new error, each with how."""
+        self.has_run_changed_code = False
+
+    def conclusion(self) -> Verification:
+        result, shown = self.result, self.project.shown
+        # A new file, such as the aliases, may well compile although none of its users does.
+        edited = [path for path in self.sources if self.changes[path].action == "edit"]
+        if result.regressions:
+            result.status = "regressed"
+        elif not self.changes:
+            result.status = "unchanged"
+        elif self.has_run_changed_code:
+            result.status = "verified"
+        elif self.compiled.intersection(edited) or (
+            self.compiled and not edited and not self.broken
+        ):
+            result.status = "verified"
+            result.notes.append("the changes were only compiled: no program or table ran them")
+        result.notes += self.builds.notes
+        result.compiled = [shown(path) for path in self.compiled]
+        result.unchecked = [
+            f"{shown(path)}: {why}"
+            for path, why in self.broken.items()
+            if path not in self.compiled
+        ]
+        for found in (
+            result.passed,
+            result.tables,
+            result.compiled,
+            result.unchecked,
+            result.regressions,
+            result.old_failures,
+            result.notes,
+        ):
+            found[:] = sorted(set(found))
+        libraries = [path for path in self.sources if path not in self.evidence.programs]
+        used = [*self.programs, *(self._build_of(path).with_includes_only() for path in libraries)]
+        result.builds = [replace(build, path=shown(build.path)) for build in used]
+        return result
 
     def name_failures(self, *, quiet: bool) -> None:
         """Each assertion that newly fails, where a program can be made to show them all."""
-        programs, shown = sorted(self.failing), self.project.shown
-        if not programs:
+        if not self.failing:
             return
+        programs = {build: build in self.passed_before for build in self.failing}
         before = Traced(self.project, self.before, {}, programs)
         after = Traced(self.project, self.after, self.files, programs)
-        for path, failures in new_failures(
-            before, after, dict.fromkeys(programs, True), quiet=quiet
-        ).items():
-            self.result.regressions += [
-                f"{shown(each.site.function.module.path)}:{nodes.line(each.site.statement)}: {each}"
-                for each in failures
-            ] or [self.failing[path]]
+        for build, failures in new_failures(before, after, programs, quiet=quiet).items():
+            for failure in failures:
+                path = self.project.shown(failure.site.function.module.path)
+                place = f"{path}:{nodes.line(failure.site.statement)}"
+                self.result.regressions.append(f"{place}: {failure}")
+            if not failures:
+                self.result.regressions.append(self.failing[build])
 
     def jobs(self) -> Iterator[Callable[[], None]]:
-        yield from (
-            partial(self._program, path, reaches)
-            for path, reaches in self.evidence.programs.items()
-        )
-        yield from (
-            partial(self._diagnose, each.path)
-            for each in self.plan.changes
-            if each.after and each.path.endswith(SUFFIXES)
-        )
+        yield from (partial(self._program, build) for build in self.programs)
+        yield from (partial(self._diagnose, path) for path in self.sources)
         if self.evidence.claims:
             yield partial(self._tables, dict(enumerate(self.evidence.claims)))
         yield from (
@@ -117,52 +125,70 @@ class _Judge:
             for number, place in enumerate(self.evidence.unwidened)
         )
 
-    def _program(self, path: str, reaches: Collection[str]) -> None:
-        before, after = (tree.run(path) for tree in (self.before, self.after))
-        result, shown = self.result, self.project.shown(path)
-        if path in self.changes and before.status == 0:
-            self._compare(path, {path: before}, after)
+    def _build_of(self, path: str) -> Build:
+        own = [build for build in self.programs if build.path == path]
+        return own[0] if own else self.builds.borrowed(path)
+
+    def _program(self, build: Build) -> None:
+        path, reaches = build.path, self.evidence.programs[build.path]
+        before, after = (tree.run(build) for tree in (self.before, self.after))
+        if before.status == 0:
+            self.passed_before.add(build)
+            if path in self.changes:
+                self._compare(path, {path: before}, after)
         if after.status != 0:
-            through = f" (it reaches {', '.join(reaches)})" if reaches else ""
-            if before.status == 0:
-                self.failing[path] = f"{shown}: {after.failure}{through}"
-            else:
-                result.old_failures.append(f"{shown}: {after.failure}{through}")
+            self._failed(build, before, after)
             return
+        self.has_run_changed_code = True
+        if path in self.changes:
+            self.compiled.add(path)
         fixed = ("obsolete-test", *(["fp4-pointer-index"] * self.project.config.fix_hazards))
         may_differ = reaches or any(
             each.rule in fixed and (each.path == path or each.rule != fixed[0])
             for each in self.plan.findings
         )
-        if before.status == 0 and before.stdout != after.stdout and not may_differ:
-            # Timings and random numbers differ from run to run by themselves.
-            old, again, new = (
-                each.stdout.splitlines() for each in (before, self.before.run(path), after)
-            )
-            steady = [
-                n for n, (a, b, c) in enumerate(zip(old, again, new, strict=False)) if a == b != c
-            ]
-            if steady or len(old) == len(again) != len(new):
-                where = (
-                    f"line {steady[0] + 1} was {old[steady[0]][:80]!r} and is "
-                    f"{new[steady[0]][:80]!r}"
-                    if steady
-                    else "its length differs"
-                )
-                result.regressions.append(f"{shown}: its output changed; {where}")
-                return
-            result.notes.append(
-                f"{shown}: some of its output varies between runs, and was not compared"
-            )
-        result.passed.append(shown)
+        shown = self.project.shown(path)
+        if before.status == 0 and not may_differ and (where := self._differs(build, before, after)):
+            self.result.regressions.append(f"{shown}: its output changed; {where}")
+        else:
+            self.result.passed.append(shown)
 
-    def _type_check(self, tree: Copy, path: str) -> Run:
-        return tree.run(path, "-o", os.devnull, command="doc")
+    def _failed(self, build: Build, before: Run, after: Run) -> None:
+        """Record a program that fails afterwards. An old failure must not hide a new one."""
+        shown, reaches = self.project.shown(build.path), self.evidence.programs[build.path]
+        through = f" (it reaches {', '.join(reaches)})" if reaches else ""
+        new_tests = sorted(after.failed_tests - before.failed_tests)
+        if before.status == 0 or (after.was_rejected and before.has_started):
+            self.failing[build] = f"{shown}: {after.failure}{through}"
+        elif new_tests and before.failed_tests:
+            self.failing[build] = f"{shown}: FAIL {', '.join(new_tests)}{through}"
+        else:
+            self.result.old_failures.append(f"{shown}: {after.failure}{through}")
+
+    def _differs(self, build: Build, before: Run, after: Run) -> str | None:
+        """Say where a program's output changed, if it did."""
+        old, new = (comparable_lines(run.stdout, self.project.root) for run in (before, after))
+        if old == new:
+            return None
+        # Timings and random numbers differ from run to run by themselves.
+        again = comparable_lines(self.before.run(build).stdout, self.project.root)
+        for number, (first, second, changed) in enumerate(zip(old, again, new, strict=False), 1):
+            if first == second != changed:
+                return f"line {number} was {first[:80]!r} and is {changed[:80]!r}"
+        if len(old) == len(again) != len(new):
+            return "its length differs"
+        self.result.notes.append(
+            f"{self.project.shown(build.path)}: some of its output varies between runs, and was "
+            "not compared"
+        )
+        return None
 
     def _diagnose(self, path: str) -> None:
-        after = self._type_check(self.after, path)
-        if after.status == 0 and not _diagnostics(after, path):
-            return
+        after = self.after.type_check(self._build_of(path))
+        if after.status == 0:
+            self.compiled.add(path)
+            if not _diagnostics(after, path):
+                return
         # Lifted code brings its old diagnostics along from the files that held the structs.
         homes = [
             each.path
@@ -170,25 +196,32 @@ class _Judge:
             if posixpath.dirname(each.path) == posixpath.dirname(path)
         ]
         olds = {
-            each: self._type_check(self.before, each)
-            for each in ([path] if self.changes[path].before is not None else homes)
+            old: self.before.type_check(self._build_of(old))
+            for old in ([path] if self.changes[path].before is not None else homes)
         }
-        self._compare(path, olds, after)
-        if not _DIAGNOSTIC.search(after.stderr) and all(run.status == 0 for run in olds.values()):
+        has_new = self._compare(path, olds, after)
+        if after.status == 0 or has_new:
+            return
+        if all(run.status == 0 for run in olds.values()) and (olds or not after.was_rejected):
             self.result.regressions.append(f"{self.project.shown(path)}: {after.failure}")
+        else:
+            self.broken[path] = after.failure
 
-    def _compare(self, path: str, olds: dict[str, Run], after: Run) -> None:
-        """A diagnostic is new unless the line that it came from had one."""
+    def _compare(self, path: str, olds: dict[str, Run], after: Run) -> bool:
+        """Record the diagnostics whose lines had none before, and tell whether there are any."""
         change, shown = self.changes[path], self.project.shown(path)
         known = [each for name, run in olds.items() for each in _diagnostics(run, name)]
+        has_new = False
         for line, kind, text in _diagnostics(after, path):
             lines = old_lines(change.before, change.after, line)
             if not any(
                 n in lines if change.before is not None else text == old for n, _, old in known
             ):
                 self.result.regressions.append(f"{shown}:{line}: new {kind}: {text}")
+                has_new = True
             elif kind == "error":
                 self.result.old_failures.append(f"{shown}:{line}: {text}")
+        return has_new
 
     def _tables(self, claims: dict[int, Claim]) -> None:
         """All in one program, or else each in its own."""
@@ -197,7 +230,7 @@ class _Judge:
         search_path, mojo = self.evidence.search_path, self.project.mojo
         source.write_text(probes.program(listed, mojo, search_path, self.after.root.name))
         data.write_text("\n".join(" ".join(map(str, probes.inputs(c).tolist())) for c in listed))
-        run = self.after.run(str(source), str(data))
+        run = self.after.run(self.builds.of_probe(str(source)), str(data))
         lines = run.stdout.splitlines()[-len(listed) :]
         for at, (number, claim) in enumerate(claims.items()):
             if run.status != 0 and len(claims) > 1:
@@ -222,6 +255,12 @@ class _Judge:
             (self.result.notes if expected else self.result.regressions).append(message)
         else:
             self.result.tables.append(label)
+            # The table of a bare cast, or of a conversion that is kept, says nothing of the change.
+            if claim.path in self.changes and any(
+                (target.name, target.status) == (claim.target, "migrated")
+                for target in self.plan.targets
+            ):
+                self.has_run_changed_code = True
 
     def _tolerance(self, number: int, path: str, line: int) -> None:
         change = self.changes[path]
@@ -238,7 +277,8 @@ class _Judge:
                 )
                 trial = posixpath.join(posixpath.dirname(path), f"unwidened_{number}.mojo")
                 self.after.write({trial: b"".join([*new[:at], restored, *new[at + 1 :]])})
-                if self.after.run(trial).status == 0:
+                own = [build for build in self.programs if build.path == path]
+                if all(self.after.run(replace(build, path=trial)).status == 0 for build in own):
                     self.result.notes.append(
                         f"{self.project.shown(path)}:{line}: the test also passes with "
                         "its old bound, so the edit was not needed"
