@@ -64,7 +64,7 @@ TIMED = """
     for _ in range(15):
         var start = Int(perf_counter_ns())
         for _ in range(20):
-            {name}({source}, {gives}_out)
+            {call}
         best = min(best, Int(perf_counter_ns()) - start)
     print("{name}", best)
 """
@@ -125,12 +125,12 @@ def timed(version, root):
     for key, (result, takes, gives) in (loops | casts).items():
         name, source = name_of(key), "floats" if takes == "uint32" else f"{takes}_out"
         program += LOOP.format(name=name, takes=takes, gives=gives, width=key[-1], result=result)
-        main += TIMED.format(name=name, source=source, gives=gives)
+        main += TIMED.format(name=name, call=f"{name}({source}, {gives}_out)")
     support.write(root, {"main.mojo": program + main}, version)
 
     costs = dict.fromkeys(casts, 1)
     for target in X86_TARGETS:
-        times = least_times(build(version, root, *target))
+        (times,) = least_times(build(version, root, *target))
         for key in casts:
             copy = times[name_of(("copy", key[-1]))]
             unit = (times[name_of(("unit", key[-1]))] - copy) / (REFERENCE_OPERATIONS - 1)
@@ -138,14 +138,15 @@ def timed(version, root):
     return costs
 
 
-def least_times(program):
-    """The least time of each loop, from a program that prints a name and a time on each line."""
-    times = {}
+def least_times(*programs):
+    """Run programs in turn that print a name and a time on each line, and keep the least times."""
+    found = [{} for _ in programs]
     for _ in range(RUNS):
-        for line in subprocess.check_output([program], text=True).splitlines():
-            name, time = line.split()
-            times[name] = min(int(time), times.get(name, int(time)))
-    return times
+        for program, times in zip(programs, found, strict=True):
+            for line in subprocess.check_output([program], text=True).splitlines():
+                name, time = line.split()
+                times[name] = min(int(time), times.get(name, int(time)))
+    return found
 
 
 def counted_on_arm(version, root):

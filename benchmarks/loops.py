@@ -132,3 +132,34 @@ CONVERSIONS = {
     var power = Int(floor(log2(size)))
     var unit = exp2(Float32(power))""")),
 }  # fmt: skip
+
+STRUCT = """
+@fieldwise_init
+struct Coded(ImplicitlyCopyable, Movable):
+    var raw: Scalar[DType.{takes}]
+
+    def real(self) -> Float32:
+        var x = self.raw{body}"""
+
+INLINE = {
+    "inline_sum": ("""
+@no_inline
+def total(codes: List[UInt16], mut result: Float32):
+    var sum = Float32(0)
+    for i in range(len(codes)):
+        var wide = UInt32(codes[i])
+        sum += bitcast[DType.float32](wide << 16)
+    result = sum
+""", "total(bfloat16, float32_out[0])"),
+    "inline_stores": ("""
+@no_inline
+def inflate(codes: List[UInt8], mut values: List[Float32]):
+    for at in range(len(codes)):
+        var body = Int(codes[at] & 0x7F)
+        var size = Float32(body) / 512
+        if body >= 8:
+            size = Float32(8 + (body & 7)) * Float32(2) ** Float32((body >> 3) - 10)
+        values[at] = -size if codes[at] > 0x7F else size
+""", "inflate(float8_e4m3fn, float32_out)"),
+}  # fmt: skip
+"""Loops that hold their conversion, each with its call."""

@@ -1,85 +1,110 @@
-"""Decode loops after a rewrite to the cast, against the same loops before it.
+"""Time loops after a migration against the same loops before it.
 
-python -m benchmarks.rewrites [MOJO_VERSION]
+python -m benchmarks.rewrites [MOJO_VERSION...]
+
+It fails if a default rewrite takes over 1.1 times as long, or an accepted one twice as long.
 """
 
-import subprocess
+import re
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.casts import LOOP, TIMED, build, least_times
+from benchmarks.loops import CONVERSIONS, INLINE, STRUCT
 from tests import support
-from tests.passes.guarded import HEAD, LOADER, STORES, SUM
 
-LOOPS = {
-    "function": "for i in range(len(codes)):\n            floats[i] = load(codes[i])",
-    "stores": "inflate(codes, halves)",
-    "sum": "floats[0] += total(words)",
-    "shifts": "for i in range(len(codes)):\n            floats[i] += shifted(codes[i])",
+RUNS = {"default": ({}, 1.1), "--accept nan-bits,flush": ({"accept": support.BFLOAT16}, 2)}
+SAMPLES = support.ROOT / "tests/promise/samples"
+SAMPLE_LOOPS = {
+    "slower_e5m2": "widen(uint8_out, float32_out)",
+    "simd_fallback_slower": "narrow_all(floats, uint16_out)",
+    "slower_bf16_maximum": "largest(brains, float32_out[0])",
 }
-SHIFTS = """
-def shifted(code: UInt8) -> Float32:
-    var body = UInt32(code & 0x7F)
-    var size = bitcast[DType.float32]((body << 20) + (120 << 23))
-    if body < 8:
-        size = Float32(body) / 512
-    return -size if code >= 0x80 else size
+IMPORTS = """\
+from std.math import exp2, floor, inf, isnan, ldexp, log2, nan
+from std.memory import bitcast
 """
 MAIN = """
 def main():
-    var codes = List[UInt8]()
-    var words = List[UInt16]()
-    var state = UInt32(1)
-    for _ in range(100000):
-        state = state * 1664525 + 1013904223
-        codes.append(UInt8(state >> 24))
-        words.append(UInt16(state >> 24) + 0x3F00)
-    var floats = List[Float32](length=len(codes), fill=0)
-    var halves = List[Float16](length=len(codes), fill=0)
-    var start: Int
+    var floats = List[Float32]()
+    var brains = List[Brain]()
+    for _ in range(4096):
+        floats.append(Float32(random_float64(-3, 3)))
+        brains.append(Brain.pack(floats[len(floats) - 1]))
+    var float32_out = List[Float32](length=4096, fill=0)
+    var uint8_out = List[UInt8](length=4096, fill=0)
+    var uint16_out = List[UInt16](length=4096, fill=0)
+    var best: Int
 """
-TIMED = """
-    start = Int(perf_counter_ns())
-    for _ in range(100):
-        {loop}
-        clobber_memory()
-    print("{name}", Int(perf_counter_ns()) - start)
+CODES = """
+    var {dtype} = List[Scalar[DType.{storage}]]()
+    for x in floats:
+        {dtype}.append(bitcast[DType.{storage}](x.cast[DType.{dtype}]()))
 """
-IMPORTS = "from std.benchmark import clobber_memory\nfrom std.time import perf_counter_ns\n"
-RUNS = 9
 
 
-def built(root, version, *, migrate):
-    timed = "".join(TIMED.format(name=name, loop=loop) for name, loop in LOOPS.items())
-    used = '    print("results", floats[0], floats[7], halves[7])\n'
-    source = IMPORTS + HEAD + LOADER + SHIFTS + STORES + SUM + MAIN + timed + used
-    support.write(root, {"main.mojo": source}, version)
-    if migrate:
-        support.migrate(root)
-        support.migrate(root, accept=["nan", "subnormals"], only=["total"])
-        if (root / "main.mojo").read_text().count("bitcast[DType.float8") < 3:
-            sys.exit("a loop was not rewritten")
-    done = support.mojo(version, root, "build", "main.mojo", "-o", "program")
-    if done.returncode:
-        sys.exit(done.stderr)
-    return root / "program"
+def conversion_loops():
+    """Yield each loop's name, its module and its call, for each shape of each conversion."""
+    for stem, (takes, gives, dtype, body) in CONVERSIONS.items():
+        source = "floats" if takes == "float32" else dtype
+        types = {"takes": takes, "gives": gives, "width": 1}
+        function = f"\ndef convert(x: Scalar[DType.{takes}]) -> Scalar[DType.{gives}]:{body}"
+        shapes = {stem: function + LOOP.format(name=stem, result="convert(x)", **types)}
+        if takes != "float32":
+            name = f"{stem}_struct"
+            struct = STRUCT.format(takes=takes, body=body.replace("\n    ", "\n        "))
+            shapes[name] = struct + LOOP.format(name=name, result="Coded(x).real()", **types)
+        for name, code in shapes.items():
+            yield name, code, f"{name}({source}, {gives}_out)"
+    for name, (code, call) in INLINE.items():
+        yield name, code, call
 
 
-def printed(program):
-    lines = subprocess.check_output([program], text=True).splitlines()
-    return dict(each.split(maxsplit=1) for each in lines)
+def project():
+    """Return the files of a program that prints the time of each loop. Each has its own package."""
+    files, imports = {}, "from std.random import random_float64\n"
+    imports += "from std.time import perf_counter_ns\n"
+    main = MAIN
+    for dtype in ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float16", "bfloat16"):
+        main += CODES.format(dtype=dtype, storage="uint16" if "16" in dtype else "uint8")
+
+    loops = [(name, IMPORTS + code, call) for name, code, call in conversion_loops()]
+    for name, call in SAMPLE_LOOPS.items():
+        code = (SAMPLES / f"{name}.mojo").read_text().partition("\ndef main")[0]
+        loops.append((name, re.sub(r"from std.ffi .*\n", "", code), call))
+    for name, code, call in loops:
+        files |= {f"{name}/__init__.mojo": "", f"{name}/code.mojo": code}
+        imports += f"from {name}.code import {call.partition('(')[0]}\n"
+        main += TIMED.format(name=name, call=call)
+    imports += "from slower_bf16_maximum.code import Brain\n"
+    return files | {"main.mojo": IMPORTS + imports + main}
+
+
+def migrated(root, version, options):
+    """Build the migrated program, and return it with the names of the loops that changed."""
+    plan = support.migrate(support.write(root, project(), version), **options)
+    changed = {change.path.partition("/")[0] for change in plan.changes}
+    return build(version, root, "-Xlinker", "-lm"), changed - {"main.mojo"}
 
 
 def main():
-    version = sys.argv[1] if sys.argv[1:] else "1.2.0"
-    with tempfile.TemporaryDirectory() as name:
-        programs = [built(Path(name) / str(each), version, migrate=each) for each in (False, True)]
-        runs = [[printed(each) for each in programs] for _ in range(RUNS)]
-    if len({each["results"] for run in runs for each in run}) > 1:
-        sys.exit("the results differ")
-    for name in LOOPS:
-        old, new = (min(int(run[side][name]) for run in runs) for side in (0, 1))
-        print(f"{name:9} takes {new / old:4.2f}x the old time")
+    failures = 0
+    for version in sys.argv[1:] or support.CI_VERSIONS:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            old = build(
+                version, support.write(folder / "old", project(), version), "-Xlinker", "-lm"
+            )
+            for number, (flags, (options, limit)) in enumerate(RUNS.items()):
+                new, changed = migrated(folder / str(number), version, options)
+                before, after = least_times(old, new)
+                print(f"Mojo {version}, {flags}: {len(changed)} of {len(before)} loops changed")
+                for loop in sorted(changed):
+                    ratio = after[loop] / before[loop]
+                    print(f"  {loop:28} {ratio:5.2f}", *(["too slow"] if ratio > limit else []))
+                    failures += ratio > limit
+    sys.exit(1 if failures else 0)
 
 
 if __name__ == "__main__":

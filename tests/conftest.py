@@ -2,6 +2,7 @@ import zlib
 
 import pytest
 
+from migrator.mojo.usage import faults
 from tests import support
 
 
@@ -37,6 +38,13 @@ def has_its_turn(item):
 def compilers_are_for_marked_tests(request, monkeypatch):
     if not request.node.get_closest_marker("compiler"):
         monkeypatch.setattr(support, "compiler", lambda _: pytest.fail("mark this test `compiler`"))
+
+
+@pytest.fixture(autouse=True)
+def a_failed_analysis_fails_the_test(monkeypatch):
+    monkeypatch.setattr(
+        faults, "described", lambda error: pytest.fail(f"analysis failed: {error!r}")
+    )
 
 
 def pytest_generate_tests(metafunc):

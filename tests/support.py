@@ -137,12 +137,14 @@ def command(*arguments, **options):
     env = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": _RESULTS.name}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, each start takes a second more.
     env |= options.pop("env", {})
-    return subprocess.run(
+    done = subprocess.run(
         [sys.executable, "-m", "migrator", *map(str, arguments)],
         capture_output=True,
         env=env,
         **options,
     )
+    assert "the analysis of this code failed, and" not in str((done.stdout, done.stderr))
+    return done
 
 
 def report(root, *flags):

@@ -94,7 +94,8 @@ def test_a_suppressed_declaration_is_kept_in_silence(demo):
 
 def test_a_file_that_does_not_parse_is_named_and_blocks_nothing_that_it_cannot_use(demo):
     plan = migrator.plan_migration(
-        write(demo, {"draft.mojo": "def f():\n    pass\n\ndef g(:\n    pass\n"})
+        write(demo, {"draft.mojo": "def f():\n    pass\n\ndef g(:\n    pass\n"}),
+        accept=support.BFLOAT16,
     )
     assert support.found(plan, "syntax-error") == [("draft.mojo", 4)]
     assert set(support.statuses(plan).values()) == {"migrated"}
@@ -138,7 +139,7 @@ def test_colour_only_on_a_terminal(demo):
     ours, theirs = pty.openpty()
     env = {"PYTHONPATH": str(support.ROOT), "TERM": "xterm"}
     subprocess.run(
-        [sys.executable, "-m", "migrator", demo],
+        [sys.executable, "-m", "migrator", demo, "--native", "Mini"],
         stdout=subprocess.DEVNULL,
         stderr=theirs,
         env=env,

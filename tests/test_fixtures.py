@@ -47,7 +47,7 @@ def test_programs_print_the_same_and_the_compiler_confirms_every_table(name, ver
     checked = report["verification"]
     assert checked["regressions"] == checked["old_failures"] == checked["notes"] == []
     assert "main.mojo" in checked["passed"]
-    assert len(checked["tables"]) == {"demo": 8, "codecs": 9}[name]
+    assert len(checked["tables"]) == {"demo": 6, "codecs": 10}[name]
     assert report["written"]
 
 
@@ -56,10 +56,10 @@ def test_the_rewrite_ladder(tmp_path):
     assert {
         each.name: (each.dtype, *(c.rewrite for c in each.conversions)) for each in plan.targets
     } == {
-        "Power": ("float8_e8m0fnu", "lifted", "native"),
+        "Power": ("float8_e8m0fnu", "lifted", "lifted"),
         "Nibble": ("float4_e2m1fn", "lifted", "lifted"),
-        "Brain": ("bfloat16", "lifted", "lifted"),
-        "Mini": ("float8_e4m3fn", "lifted", "native"),
+        "Brain": ("bfloat16", "kept", "kept"),
+        "Mini": ("float8_e4m3fn", "lifted", "lifted"),
     }
     assert all(c.original_vs_rewrite.equivalent for each in plan.targets for c in each.conversions)
 
@@ -67,17 +67,19 @@ def test_the_rewrite_ladder(tmp_path):
 def test_functions_are_recognised_by_behaviour(tmp_path):
     plan = migrator.plan_migration(fixture("codecs", tmp_path))
     assert {each.name: (each.dtype, each.status) for each in plan.targets} == {
-        "to_activation": ("float8_e4m3fn", "migrated"),
-        "to_gradient": ("float8_e5m2", "migrated"),
+        "to_activation": ("float8_e4m3fn", "kept"),
+        "to_gradient": ("float8_e5m2", "kept"),
+        "from_activation": ("float8_e4m3fn", "migrated"),
         "level": ("float4_e2m1fn", "kept"),
-        "amd": ("float8_e4m3fnuz", "migrated"),
+        "amd": ("float8_e4m3fnuz", "kept"),
         "scale_code": ("float8_e8m0fnu", "kept"),
-        "widen": ("float16", "migrated"),
-        "widen_word": ("float16", "migrated"),
+        "widen": ("float16", "kept"),
+        "widen_word": ("float16", "kept"),
         "widen_unmasked": ("float16", "kept"),
         "narrow": ("float16", "kept"),
         "brain_lanes": ("bfloat16", "kept"),
     }
+    plan = migrator.plan_migration(tmp_path, native=["to_activation", "to_gradient"])
     assert "_shrink" not in support.after(plan, "src/wire/bytes.mojo")
 
 
@@ -108,7 +110,7 @@ def main():
 """
     support.write(root, {"main.mojo": program}, version)
     migrate(root)
-    assert "List[Scalar[BF16]]" in (root / "main.mojo").read_text()
+    assert (root / "main.mojo").read_text().count("Brain") == 3
     assert run(version, root) == "0\n"
 
 

@@ -32,7 +32,7 @@ def test_the_readme_example():
 
 def test_the_readme_example_of_a_slice(tmp_path):
     write(tmp_path, {"a.mojo": HEAD + SUM})
-    done = command(tmp_path, "--accept", "nan,subnormals", text=True)
+    done = command(tmp_path, "--accept", "nan-bits,flush", text=True)
     assert re.findall(r"```diff\n(.*?)```", README, re.DOTALL)[1] in done.stdout
 
 

@@ -20,7 +20,7 @@ FORMS = {
     "no final newline": (lambda text: text.rstrip(b"\n"), lambda text: text.rstrip(b"\n") + b"\n"),
     "latin-1": (
         lambda text: text.replace(b"):\n", b"):  # caf\xe9\n"),
-        lambda text: text.replace(b"  # caf\xe9", b""),
+        lambda text: re.sub(rb"(?m)^ *# caf\xe9\n|  # caf\xe9", b"", text),
     ),
     "non-ascii": (
         lambda text: text.replace(b"var weight", 'print("é🔥"); var weight'.encode()),
@@ -64,7 +64,7 @@ def test_tabs_and_mixed_line_ends_compile(tmp_path):
     }
     root = write(tmp_path, files)
     before = support.run("1.2", root)
-    assert set(statuses(migrate(root)).values()) == {"migrated"}
+    assert set(statuses(migrate(root, accept=support.BFLOAT16)).values()) == {"migrated"}
     assert support.run("1.2", root) == before
     assert b"\tvar weight = mini_pack(1.1)\n" in (root / "main.mojo").read_bytes()
 
@@ -96,7 +96,7 @@ def test_uses_outside_the_path_or_behind_a_link_block(tmp_path):
     assert migrator.plan_migration(root / "quant/mini.mojo").removed_names == ()
     (root / "main.mojo").rename(tmp_path / "elsewhere.mojo")
     (root / "main.mojo").symlink_to(tmp_path / "elsewhere.mojo")
-    assert statuses(migrate(root)) == {
+    assert statuses(migrate(root, accept=support.BFLOAT16)) == {
         "Power": "blocked",
         "Nibble": "migrated",
         "Brain": "blocked",

@@ -62,6 +62,8 @@ class Mojo:
     source: str = ""
     others: tuple[Version, ...] = ()
     """The other versions that the project's constraint allows, and that its code fits."""
+    is_open: bool = False
+    """Whether that goes for the releases to come, too."""
 
     @property
     def allowed(self) -> list["Mojo"]:
@@ -72,10 +74,6 @@ class Mojo:
     def version(self) -> str:
         by_year = Version(f"0.{_FIRST_YEAR}") <= self.release < releases()[0]
         return str(self.release).removeprefix("0." if by_year else "")
-
-    @property
-    def allowed(self) -> list["Mojo"]:
-        return [self]
 
     @property
     def measured(self) -> bool:

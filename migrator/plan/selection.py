@@ -90,7 +90,7 @@ def _struct(context: Context, candidate: Candidate, *, native: bool) -> Decision
     if not decision.changes:
         return replace(first, barred=decision.barred, moves=moves)
     proposals = first.proposals | decision.proposals
-    first_step = replace(first, will_change=True)
+    first_step = replace(first, will_change=True, moves=moves)
     return replace(decision, proposals=proposals, first_step=first_step, moves=moves)
 
 

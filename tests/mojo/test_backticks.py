@@ -100,7 +100,9 @@ def test_names_that_need_backticks(version, tmp_path):
         f"    user{number}.show()\n" for number in range(3)
     )
     before = run(version, write(tmp_path, files, version))
-    assert statuses(migrate(tmp_path)) == dict.fromkeys(structs, "migrated")
+    assert statuses(migrate(tmp_path, accept=["nan-bits", "flush"])) == dict.fromkeys(
+        structs, "migrated"
+    )
     assert run(version, tmp_path) == before
     assert not migrator.plan_migration(tmp_path).changes
     assert "`16 bit`" in statuses(migrator.plan_migration(tmp_path, native=["`16 bit`"]))

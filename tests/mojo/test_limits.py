@@ -139,7 +139,7 @@ def test_within_the_limits(make, tmp_path):
 )
 def test_past_a_limit(make, limit, tmp_path):
     plan = plan_of(tmp_path, make())
-    assert not plan.changes
+    assert all(change.path == "half.mojo" for change in plan.changes)
     assert plan.targets[0].reason.startswith("main.mojo:") and limit in plan.targets[0].reason
 
 

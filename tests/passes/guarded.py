@@ -8,9 +8,7 @@ def load(code: UInt8) -> Float32:
     var digits = Float32(code & 7)
     var size = digits / 512
     if power > 0:
-        size = (8 + digits) / 1024
-        for _ in range(power):
-            size *= 2
+        size = (8 + digits) * Float32(2) ** Float32(power - 10)
     return -size if code >= 0x80 else size
 """
 """E4M3, but the two NaN codes are 480 and -480."""
@@ -77,6 +75,19 @@ def widen(rows: List[SIMD[DType.uint8, 4]], mut out_rows: List[SIMD[DType.float3
 """
 """E4M3 with no NaN and no -0.0."""
 
+HALF_LANES = """
+def widen(rows: List[SIMD[DType.uint16, 4]], mut out_rows: List[SIMD[DType.float32, 4]]):
+    for i in range(len(rows)):
+        var wide = rows[i].cast[DType.uint32]()
+        var body = wide & 0x7FFF
+        var bias = body.ge(0x7C00).select(SIMD[DType.uint32, 4](224), 112)
+        var normal = bitcast[DType.float32, 4]((body << 13) + (bias << 23))
+        var small = body.cast[DType.float32]() / 16777216
+        var size = body.lt(1024).select(small, normal)
+        out_rows.append(wide.gt(0x8000).select(-size, size))
+"""
+"""Float16 with no -0.0."""
+
 STORES = """
 def inflate(codes: List[UInt8], mut values: List[Float16]):
     for at in range(len(codes)):
@@ -96,7 +107,7 @@ EVERY_CODE = """
 def main():
     for n in range(256):
         var rows = List[SIMD[DType.float32, 4]]()
-        widen([SIMD[DType.uint8, 4](UInt8(n if n != 0x80 else 0), 0x7F, 0x81, 1)], rows)
+        widen([SIMD[DType.uint16, 4](UInt16(n * 257), 0x7C00, 0x8000, 1)], rows)
         var halves: List[Float16] = [0]
         inflate([UInt8(n)], halves)
         print(load(UInt8(n)), rows[0], halves[0])

@@ -141,6 +141,9 @@ assert_not_equal(zero, -zero)
 """
 
 
+SLOW_SHIFT = "(steps + 8) * Int(Float32(2) ** Float32(exponent - 1))"
+
+
 def project(root, body, version="1.2.0", **more):
     main = TOP + "".join(f"    {each}\n" for each in body.strip().splitlines())
     if release(version) < release("1.0"):
@@ -149,7 +152,8 @@ def project(root, body, version="1.2.0", **more):
             .replace("def(", "fn(")
             .replace(" & Deinitable", " & Movable & ImplicitlyDestructible")
         )
-    return write(root, {"brain.mojo": BRAIN, "main.mojo": main, **more}, version)
+    settings = {"migrate-dtypes.toml": f"accept = {support.BFLOAT16}\n"}
+    return write(root, {"brain.mojo": BRAIN, "main.mojo": main, **settings, **more}, version)
 
 
 def test_everyday_uses_print_the_same(version, tmp_path):
@@ -249,8 +253,10 @@ def main():
     print(read(Mini.pack(1.1)))
 """
     trait, rest = main.split("def read")
-    mini = support.quant("mini").replace(
-        "struct Mini(", trait.partition("\n\n")[2] + "\nstruct Mini(Readable, "
+    mini = (
+        support.quant("mini")
+        .replace("(steps + 8) << (exponent - 1)", SLOW_SHIFT)
+        .replace("struct Mini(", trait.partition("\n\n")[2] + "\nstruct Mini(Readable, ")
     )
     files = {"mini.mojo": mini, "main.mojo": f"from mini import Mini, Readable\n\ndef read{rest}"}
     write(tmp_path, files, version)
@@ -366,5 +372,7 @@ def test_a_struct_that_free_functions_convert_is_named_with_advice_that_works(tm
     plan = migrator.plan_migration(support.write(tmp_path, {"top.mojo": head + free}))
     assert sum("make its decoder a method" in each.message for each in plan.findings) == 1
     method = f"    def real(self) -> Float32:\n        {body}"
-    plan = migrator.plan_migration(support.write(tmp_path, {"top.mojo": head + method}))
+    plan = migrator.plan_migration(
+        support.write(tmp_path, {"top.mojo": head + method}), accept=support.BFLOAT16
+    )
     assert support.statuses(plan) == {"Top": "migrated"}

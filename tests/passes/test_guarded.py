@@ -4,7 +4,18 @@ import pytest
 
 import migrator
 from tests import support
-from tests.passes.guarded import EVERY_CODE, GAIN, HEAD, LADDER, LANES, LOADER, MODES, STORES, SUM
+from tests.passes.guarded import (
+    EVERY_CODE,
+    GAIN,
+    HALF_LANES,
+    HEAD,
+    LADDER,
+    LANES,
+    LOADER,
+    MODES,
+    STORES,
+    SUM,
+)
 from tests.support import after, found, statuses
 
 
@@ -28,27 +39,31 @@ def test_guards_keep_the_codes_on_which_a_decoder_differs(tmp_path):
 
 
 def test_rewrites_print_the_same_and_settle(tmp_path, version):
-    support.write(tmp_path, {"main.mojo": HEAD + LOADER + LANES + STORES + EVERY_CODE}, version)
+    support.write(
+        tmp_path, {"main.mojo": HEAD + LOADER + HALF_LANES + STORES + EVERY_CODE}, version
+    )
     before = support.run(version, tmp_path)
-    assert set(statuses(support.migrate(tmp_path, accept=["zero"])).values()) == {"migrated"}
-    assert (tmp_path / "main.mojo").read_text().count("float8_e4m3fn") == 3
+    assert set(statuses(support.migrate(tmp_path, accept=["nan-bits"])).values()) == {"migrated"}
+    assert (tmp_path / "main.mojo").read_text().count("float8_e4m3fn") == 2
     assert support.run(version, tmp_path) == before
     assert migrator.plan_migration(tmp_path).changes == ()
 
 
 def test_a_slice_loses_its_dead_locals_and_stays_simd(tmp_path):
-    text = after(planned(tmp_path, LANES, accept=["zero"]), "a.mojo")
+    text = after(planned(tmp_path, HALF_LANES, accept=["nan-bits"]), "a.mojo")
     assert ".select(" in text
     assert not any(word in text for word in ("normal", "small", "sign", " if "))
 
 
 def test_a_slice_whose_local_is_used_later_stays(tmp_path):
-    assert planned(tmp_path, LANES + "        print(small)\n", accept=["zero"]).changes == ()
+    assert (
+        planned(tmp_path, HALF_LANES + "        print(small)\n", accept=["nan-bits"]).changes == ()
+    )
 
 
 def test_simd_code_does_not_become_a_slower_cast_by_default(tmp_path):
     (target,) = planned(tmp_path, LANES.replace("* body.ne(0).cast[DType.uint32]() ", "")).targets
-    assert (target.status, "slower" in target.reason) == ("kept", True)
+    assert (target.status, "times as long" in target.reason) == ("kept", True)
 
 
 def test_code_that_is_as_short_as_its_guards_stays(tmp_path):
@@ -80,7 +95,7 @@ def test_ties_are_mended_by_their_comparisons(tmp_path):
 
 
 def test_the_stochastic_arm_of_a_mode_stays(tmp_path):
-    plan = planned(tmp_path, MODES, accept=["nan", "subnormals", "rounding", "overflow"])
+    plan = planned(tmp_path, MODES, native=["all"])
     text = after(plan, "a.mojo")
     assert "+ UInt32(noise)) >> 16)" in text
     assert text.endswith("        return bitcast[DType.uint16](x.cast[DType.bfloat16]())\n")

@@ -67,4 +67,5 @@ def each_block(codes: List[UInt8]):
 def test_the_machines_are_the_manifests_platforms(platforms, status, tmp_path):
     manifest = f'[workspace]\nplatforms = {platforms}\n[dependencies]\nmojo = "==1.2.0"\n'
     support.write(tmp_path, {"a.mojo": HEAD + SUM, "pixi.toml": manifest})
-    assert statuses(migrator.plan_migration(tmp_path)) == {"total": status}
+    assert statuses(migrator.plan_migration(tmp_path)) == {"total": "kept"}
+    assert statuses(migrator.plan_migration(tmp_path, accept=["nan-bits"])) == {"total": status}

@@ -329,7 +329,7 @@ def main():
 def test_a_blocked_struct_does_not_hold_up_the_others(tmp_path):
     root = support.fixture("demo", tmp_path)
     write(root, {"extra.mojo": "from quant import Mini\n\ndef f(m: Mini):\n    print(hash(m))\n"})
-    assert statuses(migrate(root)) == {
+    assert statuses(migrate(root, accept=support.BFLOAT16)) == {
         "Power": "migrated",
         "Nibble": "migrated",
         "Brain": "migrated",

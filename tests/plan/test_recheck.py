@@ -17,6 +17,7 @@ WIDE = """
 def planned(root, monkeypatch, path, old, new, **options):
     """A plan in which one file of the result is damaged just before the check."""
     finish = steps.finish
+    options["accept"] = support.BFLOAT16
 
     def damaged(edits):
         files, modules = finish(edits)
@@ -48,8 +49,7 @@ def reason(plan, name="Mini"):
         ("def mini_wide(", "def mini_other(", "`mini_wide`"),
         ("return Float64(", "return 2 * Float64(", "other results"),
         ("return Float64(", "print(1)\n    return Float64(", "cannot be proven"),
-        ("return Float32(value)", "return -Float32(value)", "not proven equivalent"),
-        ("return Float32(value)", "print(1)\n    return Float32(value)", "not proven equivalent"),
+        ("return -size if", "return size if", "other results"),
         ("return Float64(", "return Float64((", "would not parse"),
     ],
 )
@@ -78,7 +78,7 @@ def test_a_function_with_no_proof_is_refused(old, new, native, tmp_path, monkeyp
 
 def test_a_missing_verdict_is_no_proof(tmp_path, monkeypatch):
     monkeypatch.setattr(recheck, "_successor", lambda *_: None)
-    plan = migrator.plan_migration(fixture("demo", tmp_path))
+    plan = migrator.plan_migration(fixture("demo", tmp_path), accept=support.BFLOAT16)
     assert (set(statuses(plan).values()), plan.changes) == ({"blocked"}, ())
 
 
@@ -130,7 +130,7 @@ def test_a_use_in_a_file_that_was_missed_is_refused(leftover, tmp_path, monkeypa
 
 def test_a_name_that_never_resolved_is_no_leftover(tmp_path):
     files = {"other.mojo": "from elsewhere import Mini\n\ndef f(x: Mini):\n    _ = x.raw\n"}
-    plan = migrator.plan_migration(write(project(tmp_path), files))
+    plan = migrator.plan_migration(write(project(tmp_path), files), accept=support.BFLOAT16)
     assert set(statuses(plan).values()) == {"migrated"}
 
 

@@ -190,7 +190,7 @@ def test_calendar_versions_and_betas_sort_where_they_were_released():
         ({"uv.lock": toml_lock("0.26.1.0", "1.2.0")}, "1.2.0", [("uv.lock", 7)]),
         ({"uv.lock": toml_lock("1.1", "1.2"), ".mojo-version": "1.2"}, "1.2.0", [("uv.lock", 7)]),
         ({"uv.lock": toml_lock("1.1"), "pixi.toml": "[dependencies\nmojo"}, "1.1.0", [("pixi.toml", 1)]),
-        ({"pixi.toml": pixi(">=0.26.1"), "a.mojo": ANY}, "0.26.1", [("pixi.toml", 2)]),
+        ({"pixi.toml": pixi(">=0.26.1"), "a.mojo": ANY}, "0.26.1", []),
         ({"pixi.toml": pixi("1.2"), "t/pixi.toml": "{{ mojo }}", "t/a.mojo": ""}, "1.2.0", [("t/pixi.toml", 1)]),
     ],
 )  # fmt: skip
@@ -250,9 +250,9 @@ def test_a_member_of_a_workspace_takes_the_workspaces_lock(tmp_path):
 
 
 def test_a_folder_of_another_dialect_is_left_to_its_own_run(tmp_path):
-    brain = quant("brain")
-    old = brain.replace("def ", "fn ").replace("std.", "").replace("Brain", "Elder")
-    files = {"pixi.toml": pixi("1.2"), "a.mojo": NEW, "brain.mojo": brain}
+    mini = quant("mini")
+    old = mini.replace("def ", "fn ").replace("std.", "").replace("Mini", "Elder")
+    files = {"pixi.toml": pixi("1.2"), "a.mojo": NEW, "mini.mojo": mini}
     project(tmp_path, files | {"old/pixi.toml": pixi("0.26.1"), "old/elder.mojo": old})
     plan = migrator.plan_migration(tmp_path)
     assert not any(each.path.startswith("old/") for each in plan.changes)

@@ -69,7 +69,7 @@ def plain(code: UInt8) -> Float32:
         ("print(x)", "a call to `print`"),
         ("while x == x: pass", "a loop that runs more than"),
         ("return f(x)", "calls nested more than"),
-        ("return f(x) + f(x) + f(x)", "terms"),
+        ("return f(x) + f(x) + f(x)", "more than 100 others"),
         ("return UInt8(1) << UInt8(bitcast[DType.uint32](x) >> 24)", "a shift by the type's width"),
         ("return UInt8(bitcast[DType.uint32](x / x) >> 31)", "NaN's bits"),
         ("return UInt8(x > 1e-46)", "a literal outside the range"),

@@ -112,5 +112,5 @@ def test_every_spelling_computes_the_same_after_its_migration(tmp_path):
 def test_a_field_may_take_its_dtype_from_its_struct(code, tmp_path):
     text = STRUCT.format(members="comptime Storage = DType.uint16", code=code, real="Float32")
     quick, full = plans(tmp_path, {"half.mojo": f"from std.memory import bitcast\n{text}"})
-    assert support.statuses(quick) == {"Half": "migrated"}
-    assert quick.changes == full.changes
+    assert [(target.name, target.dtype) for target in quick.targets] == [("Half", "bfloat16")]
+    assert quick.targets == full.targets

@@ -169,7 +169,8 @@ def _require_allowed(name: str, banner: str, mojo: Mojo) -> None:
     number = counted = release(stated[1])
     if stated[2] and number not in releases() and releases()[0] < number < releases()[-1]:
         counted = following(number)  # Some nightlies bear a number that was never released.
-    if not any(allowed.release in (number, counted) for allowed in mojo.allowed):
+    is_later = mojo.is_open and number > releases()[-1]
+    if not is_later and not any(allowed.release in (number, counted) for allowed in mojo.allowed):
         version = Mojo(counted).version
         raise MigrationError(
             f"{name} is Mojo {version}, but the project is on Mojo {wanted} ({mojo.source}); name "

@@ -140,7 +140,7 @@ def _read_bits_once(site: Site, migration: StructMigration, method: Symbol, valu
 
 def _local_words(method: Symbol) -> set[bytes]:
     """The names that a method uses, other than as members."""
-    return words(re.sub(rb"\.\s*\w+", b"", code_only(method.node.text or b"")))
+    return words(re.sub(rb"\.\s*`?\w+`?", b"", code_only(method.node.text or b"")))
 
 
 def carry_names(site: Site, migration: StructMigration, member: Symbol) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from migrator.catalog.tables import table
-from migrator.catalog.versions import Mojo, release, releases
+from migrator.catalog.versions import Mojo, following, release, releases
 from migrator.errors import MigrationError
 from migrator.project.toolchain.dialect import Dialect
 from migrator.project.toolchain.manifests import Demand, manifests_among, read_demands
@@ -131,7 +131,9 @@ def _choose(
     others = [
         each for each in fitting if each != chosen and (each in named or not each.is_prerelease)
     ]
-    mojo = Mojo(chosen, deciding[-1].path, tuple(sorted(others)))
+    coming = following(max(*fitting, releases()[-1]))
+    is_open = max(fitting) >= releases()[-1] and all(d.range.admits(coming) for d in deciding)
+    mojo = Mojo(chosen, deciding[-1].path, tuple(sorted(others)), is_open)
 
     notes = [_note(path, 1, f"{why}; {_taken(mojo)}") for path, why in broken.items()]
     for each in demands:
