@@ -163,3 +163,44 @@ def inflate(codes: List[UInt8], mut values: List[Float32]):
 """, "inflate(float8_e4m3fn, float32_out)"),
 }  # fmt: skip
 """Loops that hold their conversion, each with its call."""
+
+METHODS = """
+    def is_nan(self) -> Bool:
+        return self.raw & {magnitude} > {largest}
+
+    def __neg__(self) -> Self:
+        return Self(self.raw ^ {sign})
+
+    def __abs__(self) -> Self:
+        return Self(self.raw & {magnitude})
+
+    def __lt__(self, other: Self) -> Bool:
+        return self.real() < other.real()
+"""
+MOVE = """
+@no_inline
+def {name}(codes: List[Scalar[DType.{takes}]], mut results: List[Scalar[DType.{takes}]]):
+    var given = codes.unsafe_ptr().unsafe_bitcast[Coded]()
+    var made = results.unsafe_ptr().unsafe_bitcast[Coded]()
+    var held = given[unsafe_offset=0]
+    for start in range(0, len(codes), 8):
+        comptime for turn in range(8):
+            var i = start + turn
+            var value = given[unsafe_offset=i]
+            {step}
+    made[unsafe_offset=0] = held
+"""
+STEPS = {
+    "largest": "if held < value:\n                held = value",
+    "by_bits": "if held.raw < value.raw:\n                held = value",
+    "choice": "made[unsafe_offset=i] = held if value.raw & 1 == 1 else value",
+    "copy": "made[unsafe_offset=i] = value",
+    "negation": "made[unsafe_offset=i] = -value",
+    "magnitude": "made[unsafe_offset=i] = abs(value)",
+    "nan_test": "made[unsafe_offset=i] = held if value.is_nan() else value",
+}
+"""What loops do with a struct's values besides converting them. The native type must keep up."""
+MOVED = {
+    "half_by_shifts": {"magnitude": 0x7FFF, "largest": 0x7C00, "sign": 0x8000},
+    "e4m3_by_shifts": {"magnitude": 0x7F, "largest": 0x7E, "sign": 0x80},
+}

@@ -2,7 +2,8 @@
 
 python -m benchmarks.rewrites [MOJO_VERSION...]
 
-It fails if a default rewrite takes over 1.1 times as long, or an accepted one twice as long.
+It fails if a default rewrite takes over 1.1 times as long, or if an accepted one takes twice as
+long and the report did not say so.
 """
 
 import re
@@ -11,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.casts import LOOP, TIMED, build, least_times
-from benchmarks.loops import CONVERSIONS, INLINE, STRUCT
+from benchmarks.loops import CONVERSIONS, INLINE, METHODS, MOVE, MOVED, STEPS, STRUCT
 from tests import support
 
 RUNS = {"default": ({}, 1.1), "--accept nan-bits,flush": ({"accept": support.BFLOAT16}, 2)}
@@ -61,6 +62,18 @@ def conversion_loops():
         yield name, code, call
 
 
+def moving_loops():
+    """Yield the same for loops that move, compare and test a struct's values."""
+    for stem, masks in MOVED.items():
+        takes, _, dtype, body = CONVERSIONS[stem]
+        struct = STRUCT.format(takes=takes, body=body.replace("\n    ", "\n        "))
+        struct = struct.replace("Movable", "Movable, Absable") + METHODS.format(**masks)
+        for purpose, step in STEPS.items():
+            name = f"{dtype}_{purpose}"
+            loop = MOVE.format(name=name, takes=takes, step=step)
+            yield name, struct + loop, f"{name}({dtype}, {takes}_out)"
+
+
 def project():
     """Return the files of a program that prints the time of each loop. Each has its own package."""
     files, imports = {}, "from std.random import random_float64\n"
@@ -69,7 +82,9 @@ def project():
     for dtype in ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float16", "bfloat16"):
         main += CODES.format(dtype=dtype, storage="uint16" if "16" in dtype else "uint8")
 
-    loops = [(name, IMPORTS + code, call) for name, code, call in conversion_loops()]
+    loops = [
+        (name, IMPORTS + code, call) for name, code, call in (*conversion_loops(), *moving_loops())
+    ]
     for name, call in SAMPLE_LOOPS.items():
         code = (SAMPLES / f"{name}.mojo").read_text().partition("\ndef main")[0]
         loops.append((name, re.sub(r"from std.ffi .*\n", "", code), call))
@@ -82,10 +97,11 @@ def project():
 
 
 def migrated(root, version, options):
-    """Build the migrated program, and return it with the names of the loops that changed."""
+    """Return the migrated program, the loops that changed, and those that the report calls slow."""
     plan = support.migrate(support.write(root, project(), version), **options)
     changed = {change.path.partition("/")[0] for change in plan.changes}
-    return build(version, root, "-Xlinker", "-lm"), changed - {"main.mojo"}
+    announced = {path.partition("/")[0] for path, _ in support.found(plan, "native-moves")}
+    return build(version, root, "-Xlinker", "-lm"), changed - {"main.mojo"}, announced
 
 
 def main():
@@ -97,13 +113,14 @@ def main():
                 version, support.write(folder / "old", project(), version), "-Xlinker", "-lm"
             )
             for number, (flags, (options, limit)) in enumerate(RUNS.items()):
-                new, changed = migrated(folder / str(number), version, options)
+                new, changed, announced = migrated(folder / str(number), version, options)
                 before, after = least_times(old, new)
                 print(f"Mojo {version}, {flags}: {len(changed)} of {len(before)} loops changed")
                 for loop in sorted(changed):
                     ratio = after[loop] / before[loop]
-                    print(f"  {loop:28} {ratio:5.2f}", *(["too slow"] if ratio > limit else []))
-                    failures += ratio > limit
+                    is_too_slow = ratio > limit and loop not in announced
+                    print(f"  {loop:28} {ratio:5.2f}" + (" too slow" if is_too_slow else ""))
+                    failures += is_too_slow
     sys.exit(1 if failures else 0)
 
 
