@@ -9,7 +9,9 @@ long and the report did not say so.
 import re
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.casts import LOOP, TIMED, build, least_times
 from benchmarks.loops import CONVERSIONS, INLINE, METHODS, MOVE, MOVED, STEPS, STRUCT
@@ -82,9 +84,8 @@ def project():
     for dtype in ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float16", "bfloat16"):
         main += CODES.format(dtype=dtype, storage="uint16" if "16" in dtype else "uint8")
 
-    loops = [
-        (name, IMPORTS + code, call) for name, code, call in (*conversion_loops(), *moving_loops())
-    ]
+    written = [*conversion_loops(), *moving_loops()]
+    loops = [(name, IMPORTS + code, call) for name, code, call in written]
     for name, call in SAMPLE_LOOPS.items():
         code = (SAMPLES / f"{name}.mojo").read_text().partition("\ndef main")[0]
         loops.append((name, re.sub(r"from std.ffi .*\n", "", code), call))
@@ -96,31 +97,51 @@ def project():
     return files | {"main.mojo": IMPORTS + imports + main}
 
 
-def migrated(root, version, options):
-    """Return the migrated program, the loops that changed, and those that the report calls slow."""
-    plan = support.migrate(support.write(root, project(), version), **options)
-    changed = {change.path.partition("/")[0] for change in plan.changes}
+class Built(NamedTuple):
+    program: Path
+    instructions: dict[str, list[str]]
+    """For each loop, the code that the compiler made of its package."""
+
+
+def built(root, version):
+    instructions = defaultdict(list)
+    assembly = build(version, root, "--emit", "asm").read_text()
+    for loop, body in re.findall(r'(?ms)^"(\w+)::code::[^\n]*:$(.*?)^\.Lfunc_end', assembly):
+        instructions[loop] += re.findall(r"(?m)^\t[a-z].*", re.sub(r"\.L\w+", "", body))
+    return Built(build(version, root, "-Xlinker", "-lm"), instructions)
+
+
+def too_slow(version, folder, old, flags):
+    """Migrate the project, print each changed loop's ratio, and count those over the limit."""
+    options, limit = RUNS[flags]
+    plan = support.migrate(support.write(folder, project(), version), **options)
+    changed = {change.path.partition("/")[0] for change in plan.changes} - {"main.mojo"}
     announced = {path.partition("/")[0] for path, _ in support.found(plan, "native-moves")}
-    return build(version, root, "-Xlinker", "-lm"), changed - {"main.mojo"}, announced
+    new = built(folder, version)
+    before, after = least_times(old.program, new.program)
+    print(f"Mojo {version}, {flags}: {len(changed)} of {len(before)} loops changed")
+
+    failures = 0
+    for loop in sorted(changed):
+        # A loop of a few cycles can take twice as long just for where it lies in memory.
+        if old.instructions[loop] and old.instructions[loop] == new.instructions[loop]:
+            print(f"  {loop:28} the same instructions")
+            continue
+        ratio, remark = after[loop] / before[loop], ""
+        if ratio > limit:
+            remark = "as announced" if loop in announced else "TOO SLOW"
+            failures += loop not in announced
+        print(f"  {loop:28} {ratio:5.2f} {remark}")
+    return failures
 
 
 def main():
     failures = 0
     for version in sys.argv[1:] or support.CI_VERSIONS:
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            old = build(
-                version, support.write(folder / "old", project(), version), "-Xlinker", "-lm"
-            )
-            for number, (flags, (options, limit)) in enumerate(RUNS.items()):
-                new, changed, announced = migrated(folder / str(number), version, options)
-                before, after = least_times(old, new)
-                print(f"Mojo {version}, {flags}: {len(changed)} of {len(before)} loops changed")
-                for loop in sorted(changed):
-                    ratio = after[loop] / before[loop]
-                    is_too_slow = ratio > limit and loop not in announced
-                    print(f"  {loop:28} {ratio:5.2f}" + (" too slow" if is_too_slow else ""))
-                    failures += is_too_slow
+            old = built(support.write(Path(name, "old"), project(), version), version)
+            for number, flags in enumerate(RUNS):
+                failures += too_slow(version, Path(name, str(number)), old, flags)
     sys.exit(1 if failures else 0)
 
 

@@ -33,6 +33,8 @@ class Refusal(NamedTuple):
     module: Module
     at: Node | int
     reason: str
+    is_choice: bool = False
+    """Whether only a default is in the way, so that the candidate is kept and not blocked."""
 
 
 class Result(NamedTuple):

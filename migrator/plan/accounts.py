@@ -20,7 +20,10 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
     candidate, symbol, mojo = decision.candidate, decision.candidate.symbol, context.project.mojo
     name, place = candidate.name, (symbol.module, candidate.at)
     blocks = sorted(
-        {finding("blocked-target", *each[1:]) for each in decision.blocks or decision.refusals}
+        {
+            finding("blocked-target", refusal.module, refusal.at, refusal.reason)
+            for refusal in decision.blocks or decision.refusals
+        }
     )
     status: Literal["migrated", "kept", "blocked"]
     verb = "holds" if candidate.kind == "inline" else "is"

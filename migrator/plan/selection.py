@@ -107,7 +107,8 @@ def staying(context: Context, decision: Decision, refusals: tuple[Refusal, ...])
     if not decision.candidate.is_struct:
         return replace(decision, refusals=refusals)
     second = proposed(context, replace(decision.candidate, stays=True), native=decision.native)
-    return replace(second, blocks=refusals)
+    blocks = tuple(refusal for refusal in refusals if not refusal.is_choice)
+    return replace(second, blocks=blocks, held=None if blocks else refusals[0].reason)
 
 
 def with_settings(context: Context, **settings: tuple[str, ...]) -> Context:

@@ -48,3 +48,16 @@ def test_every_cast_has_a_measured_cost(arch):
     assert "1.2.0" in table("costs")[arch]
     if not archs()[arch].get("gpu"):
         assert set(map(release, table("costs")[arch])) == set(map(release, support.ALL_VERSIONS))
+
+
+def test_a_float16_struct_that_a_loop_carries_waits_for_its_flag(tmp_path):
+    code = sample("slower_bf16_maximum").replace("UInt16(bitcast[DType.uint32](x) >> 16)", "bitcast[DType.uint16](Float16(x))")  # fmt: skip
+    code = code.replace("bitcast[DType.float32](UInt32(self.bits) << 16)", "Float32(bitcast[DType.float16](self.bits))")  # fmt: skip
+    (target,) = planned(tmp_path, code).targets
+    assert (target.status, "main.mojo:26; --accept nan-bits" in target.reason) == ("kept", True)
+    moved = planned(tmp_path, code, accept=["nan-bits"])
+    assert (moved.targets[0].status, found(moved, "native-moves")) == (
+        "migrated",
+        [("main.mojo", 26)],
+    )
+    assert planned(tmp_path, code.replace("best = source[i]", "result += 1")).changes

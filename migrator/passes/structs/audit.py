@@ -13,7 +13,7 @@ from migrator.mojo.types.generics import only_moves
 from migrator.mojo.types.infer import APPLIED
 from migrator.mojo.types.model import Type
 from migrator.mojo.types.results import conversion_cost, method_parts
-from migrator.passes.structs import generics, ordering, origins
+from migrator.passes.structs import generics, moves, ordering, origins
 from migrator.passes.structs.members import construct
 from migrator.passes.structs.migration import StructMigration
 from migrator.passes.structs.overloads import check_call, retyped
@@ -47,6 +47,7 @@ def audit(
         if of.args or of.entity:
             _arrival(site, value, of)
     for node in nodes:
+        moves.check_move(site, node)
         if node.type in APPLIED:
             ordering.check_shared_argument(site, node)
             check_call(site, node)
