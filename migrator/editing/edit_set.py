@@ -46,6 +46,8 @@ class EditSet:
     modelled_on: dict[str, Module] = field(default_factory=dict)
     """For a new file, the one whose line ends and search path it follows."""
     deleted: set[str] = field(default_factory=set)
+    heirs: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For a file that may be emptied, the file and the section that then get its comments."""
     _roots: dict[str, str | None] = field(default_factory=dict)
 
     @property

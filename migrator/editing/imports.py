@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from migrator.catalog.stdlib import is_standard
 from migrator.editing import spelling
+from migrator.editing.comments import comments_between, worth_keeping
 from migrator.editing.edit_set import EditSet
 from migrator.editing.spelling import import_statements, imported_names
 from migrator.mojo.markers import target_markers
@@ -36,6 +37,7 @@ from migrator.mojo.syntax.nodes import (
 )
 from migrator.mojo.types.infer import Index
 
+_COMMENT_LINES = re.compile(rb"(?:#.*\n)+")
 _MEMBER = re.compile(rb"\.[A-Za-z_]\w*")
 
 
@@ -55,13 +57,29 @@ def settle(edits: EditSet) -> tuple[dict[str, bytes | None], Modules]:
         ]
     anchors = {module: [parent(name) for name in names] for module, names in doomed.items()}
     emptied = [module for module in touched if _prune(edits, index, module, doomed)]
+    inherited: dict[str, list[Edit]] = defaultdict(list)
     for module in emptied:
         files[module.path] = None
+        if module.path in edits.heirs:
+            path, section = edits.heirs[module.path]
+            inherited[path].append(_bequest(module, index.modules.all[path], section))
     for module in list(doomed):
         if module not in emptied:
             made = _edits(edits, index, module, doomed[module], anchors.get(module, []))
+            made += inherited[module.path]
             files[module.path] = _ended_as_before(edits, module, render(module.source, made))
     return files, index.modules.changed(files)
+
+
+def _bequest(emptied: Module, heir: Module, section: str) -> Edit:
+    """Put the comments that are left in an emptied file at the head of a section of helpers."""
+    comments = comments_between(emptied, 0, len(emptied.source))
+    kept = worth_keeping(emptied, comments, emptied.source)
+    marker = next(
+        each for each in target_markers(heir.source) if each.settings["target"] == section
+    )
+    head = _COMMENT_LINES.match(heir.source, marker.start)
+    return insert(head.end() if head else marker.end, "".join(f"{line}\n" for line in kept))
 
 
 def _ended_as_before(edits: EditSet, module: Module, source: bytes) -> bytes:
@@ -224,7 +242,25 @@ def _edits(
             made += spelling.drop_names(source, statement, names)
     for anchor, wanted in needs.items():
         made += _additions(module, anchor, wanted, removed)
-    return [*remove_statements(source, removed), *made]
+    return _with_remarks(module, [*remove_statements(source, removed), *made])
+
+
+def _with_remarks(module: Module, edits: list[Edit]) -> list[Edit]:
+    """Where an import or a private declaration goes, leave the comments that say something more."""
+    source, result = module.source, []
+    for edit in edits:
+        comments = comments_between(module, edit.start, edit.end)
+        kept = worth_keeping(module, comments, source[edit.start : edit.end])
+        if kept:
+            gone = source[edit.start : edit.end]
+            first = line_start(source, edit.end - len(gone.lstrip()))
+            opening = source[first : line_end(source, first)]
+            margin = opening[: len(opening) - len(opening.lstrip())].decode()
+            lines = "".join(f"{margin}{line}\n" for line in kept)
+            blank = "\n" * source.count(b"\n", edit.start, first)
+            edit = Edit(edit.start, edit.end, (blank, lines, *edit.pieces))
+        result.append(edit)
+    return result
 
 
 def _visible_imports(module: Module, anchor: Node | None) -> list[Node]:

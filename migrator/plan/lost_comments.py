@@ -22,10 +22,15 @@ class _Comment(NamedTuple):
     text: bytes
     nearby: frozenset[bytes]
 
+    @property
+    def key(self) -> tuple[str, bytes]:
+        """What stays the same when it moves. Code moves only within its folder."""
+        return self.path.rpartition("/")[0], self.text
+
 
 def lost_comments(changes: list[Change]) -> Iterator[Finding]:
     """Yield a note for each file with comments that stand nowhere afterwards."""
-    removed: dict[bytes, list[_Comment]] = defaultdict(list)
+    removed: dict[tuple[str, bytes], list[_Comment]] = defaultdict(list)
     added: list[_Comment] = []
     for change in changes:
         old, new = change.before or b"", change.after or b""
@@ -33,11 +38,11 @@ def lost_comments(changes: list[Change]) -> Iterator[Finding]:
             continue
         edits = diff_lines(old.split(b"\n"), new.split(b"\n"))
         for comment in _comments(change.path, old, [edit[:2] for edit in edits]):
-            removed[comment.text].append(comment)
+            removed[comment.key].append(comment)
         added += _comments(change.path, new, [edit[2:] for edit in edits])
 
     for moved in added:
-        if origins := removed[moved.text]:
+        if origins := removed[moved.key]:
             origins.remove(max(origins, key=lambda old: len(old.nearby & moved.nearby)))
 
     lines: dict[str, list[int]] = defaultdict(list)

@@ -9,6 +9,13 @@ from tree_sitter import Node
 
 from migrator.mojo.syntax.nodes import COMPOSITE, is_docstring, parent, parts, text, unwrap
 
+_TOUCHES_KEYWORD = re.compile(
+    b"|".join(
+        rb"(?<=\b%s)[(\[-]" % word for word in b"not and or if elif else in while return".split()
+    )
+)
+"""As in `not(x)`, where what replaces the parentheses would run into the keyword."""
+
 
 @dataclass(frozen=True)
 class Span:
@@ -67,6 +74,8 @@ def render(source: bytes, edits: Iterable[Edit], part: Span | None = None) -> by
             if edit.start < at or edit.end > stretch.end:
                 continue
             out.append(source[at : edit.start])
+            if at < edit.start < edit.end and _TOUCHES_KEYWORD.match(source, edit.start):
+                out.append(b" ")
             for piece in edit.pieces:
                 if isinstance(piece, str):
                     out.append(encode(piece, newline))

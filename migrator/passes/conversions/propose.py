@@ -35,13 +35,15 @@ def propose(
     if codec.region.nodes:
         return Search(where, at_any_cost=native).result()
 
-    scale = None if candidate.stays else scale_of(index, codec) if codec.fixed else ""
+    # In a struct that stays, codes go into and come out of its field.
+    is_method = candidate.stays or bool(codec.gives.struct and not candidate.is_struct)
+    scale = None if is_method else scale_of(index, codec) if codec.fixed else ""
     if scale is None:
         arm = None if candidate.is_struct or candidate.marked else arm_of(index, codec)
         if arm:
             return Search(where, arm, at_any_cost=native).result()
         why = f"what {function.name} does at {', '.join(codec.fixed)} has no code of its own"
-        if native and not candidate.stays:
+        if native and not is_method:
             return Refusal(candidate, function.module, function.identifier, why)
         return None if Search(where).change.equivalent else why
     if native:

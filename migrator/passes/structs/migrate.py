@@ -341,6 +341,7 @@ class _Run:
         section = helpers.section(site, migration)
         self.edits.removed[struct.module].append(struct.node)
         self.edits.appended[migration.path].append(section)
+        self.edits.heirs[struct.module.path] = (migration.path, migration.name)
 
 
 def _filled(template: str, captures: Captures) -> list[Piece]:
