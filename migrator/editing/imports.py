@@ -75,9 +75,7 @@ def _bequest(emptied: Module, heir: Module, section: str) -> Edit:
     """Put the comments that are left in an emptied file at the head of a section of helpers."""
     comments = comments_between(emptied, 0, len(emptied.source))
     kept = worth_keeping(emptied, comments, emptied.source)
-    marker = next(
-        each for each in target_markers(heir.source) if each.settings["target"] == section
-    )
+    marker = next(found for found in heir.target_markers if found.settings["target"] == section)
     head = _COMMENT_LINES.match(heir.source, marker.start)
     return insert(head.end() if head else marker.end, "".join(f"{line}\n" for line in kept))
 

@@ -9,11 +9,8 @@ from tree_sitter import Node
 
 from migrator.mojo.syntax.nodes import COMPOSITE, is_docstring, parent, parts, text, unwrap
 
-_TOUCHES_KEYWORD = re.compile(
-    b"|".join(
-        rb"(?<=\b%s)[(\[-]" % word for word in b"not and or if elif else in while return".split()
-    )
-)
+_KEYWORDS = b"not and or if elif else in while return".split()
+_TOUCHES_KEYWORD = re.compile(b"|".join(rb"(?<=\b%s)[(\[-]" % word for word in _KEYWORDS))
 """As in `not(x)`, where what replaces the parentheses would run into the keyword."""
 
 

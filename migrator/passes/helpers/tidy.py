@@ -73,6 +73,7 @@ class Tidy:
     def run(self) -> None:
         uses, imports, needed = self._references()
         needed += [h for h, s in self.sections.items() if h in s.mains and not self._form(h)]
+        needed += filter(_has_remarks, self.sections)
         by_name = {(each.module, each.name): each for each in self.sections}
         calls: dict[Symbol | None, list[Symbol]] = defaultdict(list)
         for helper, (module, name) in uses:
@@ -228,9 +229,7 @@ class Tidy:
             is_plain = (
                 helper.kind == "function" and not helper.parameters and not helper.overloads[1:]
             )
-            comments = comments_of(helper.module, helper.node)
-            has_remarks = worth_keeping(helper.module, comments, helper.node.text or b"")
-            if is_plain and not has_remarks and not helper.raises(self.edits.mojo):
+            if is_plain and not _has_remarks(helper) and not helper.raises(self.edits.mojo):
                 self._forms[helper] = self._shortest(helper)
         return self._forms[helper]
 
@@ -286,6 +285,11 @@ class Tidy:
         return re.sub(
             r"\s*\n\s*", " ", joined
         ), is_value and '"' not in joined and "'" not in joined
+
+
+def _has_remarks(helper: Symbol) -> bool:
+    comments = comments_of(helper.module, helper.node)
+    return bool(worth_keeping(helper.module, comments, helper.node.text or b""))
 
 
 def _size(code: str) -> int:

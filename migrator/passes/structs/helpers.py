@@ -58,14 +58,10 @@ def section(site: Site, migration: StructMigration) -> str:
 
 
 def _remarks(site: Site, migration: StructMigration) -> list[str]:
-    """Return the comments on a struct itself, its field, and constructors that became bitcasts."""
+    """Return the comments of a struct that no helper takes along."""
     module, node = site.module, migration.struct.node
-    members = [
-        member
-        for member in site.index.all_members(migration.struct)
-        if member in migration.helpers or (member.kind != "variable" and member.name != "__init__")
-    ]
-    theirs = {comment for member in members for comment in comments_of(module, member.node)}
+    moved = [member for member in migration.helpers if isinstance(member, Symbol)]
+    theirs = {comment for member in moved for comment in comments_of(module, member.node)}
     own = [comment for comment in comments_of(module, node) if comment not in theirs]
     return worth_keeping(module, own, node.text or b"")
 

@@ -126,7 +126,11 @@ def _read_bits_once(site: Site, migration: StructMigration, method: Symbol, valu
     taken = {value.encode(), *_local_words(method)}
     name = next((e for e in (migration.raw.name, "bits", "code") if e.encode() not in taken), None)
     name = name or fresh("raw", "bits", taken)
-    first = next(each for each in method.body.named_children if not is_docstring(each))
+    first = next(
+        node
+        for node in method.body.named_children
+        if not is_docstring(node) and alone_on_its_lines(site.module.source, node)
+    )
     margin = indentation(site.module.source, body[0]).removeprefix(
         indentation(site.module.source, method.node)
     )
