@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from migrator.catalog.stdlib import PRINTING_METHODS
 from migrator.mojo.syntax.nodes import line
+from migrator.mojo.usage.switches import switch_in
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.conversions.prose import name_stale_prose
 from migrator.passes.conversions.scales import odd_scales
@@ -91,6 +92,11 @@ def _name_readers(reporter: Reporter, decision: Decision, migration: StructMigra
 def _effects(proposal: Proposal, checked: Checked) -> Iterator[str]:
     old = proposal.codec
     new = checked.finals.get(old)
+    function = old.function
+    if not proposal.splice and (
+        switch := switch_in(checked.edits.index, function.module, [function.body])
+    ):
+        yield f"no longer depends on `{switch.name}`"
     if old.encodes and proposal.casts:
         yield from (f"becomes the cast, and {each}" for each in old.machine.merges(old.form))
     if not old.encodes and proposal.verdict.verdict != "unknown" and not old.region.nodes:

@@ -11,6 +11,7 @@ from migrator.catalog.machines import Machine, archs, is_gpu
 from migrator.catalog.versions import Mojo, release
 from migrator.prover.domains import standard
 from migrator.prover.domains.steps import union
+from migrator.records import NARROW_CAUSES
 from tests import support
 from tests.catalog import cross
 
@@ -47,18 +48,17 @@ def edges(form, machine):
 
 def causes(machine, form, direction):
     """The causes that have to be accepted to leave a cast with no hazards."""
-    every = frozenset(["nan", "subnormals", "rounding"])
-    return {
-        each for each in every if replace(machine, accepted=every - {each}).hazards(form, direction)
-    }
+    every = frozenset(["nan", "nan-bits", "flush", "rounding"])
+    needed = {c for c in every if replace(machine, accepted=every - {c}).hazards(form, direction)}
+    return {NARROW_CAUSES.get(cause, cause) for cause in needed}
 
 
-def decodes_exactly(form, codes, got):
-    if form.dtype == "bfloat16":
-        return (got == codes % 65536 << 16).all()
-    value = standard.values(form)[codes % (1 << form.bits)]
-    nan = np.isnan(value) & np.isnan(got.astype(np.uint32).view(np.float32))
-    return (nan | (got == value.view(np.uint32))).all()
+def decodes_exactly(form, codes, got, *, on_cpu):
+    """A NaN must have the bits on record, where the record has any."""
+    values = standard.cast_values(form, on_cpu=on_cpu)
+    low, high = (side.view(np.uint32)[codes % (1 << form.bits)] for side in (values.lo, values.hi))
+    is_nan = np.isnan(got.astype(np.uint32).view(np.float32))
+    return np.where(low == high, got == low, is_nan).all()
 
 
 @pytest.mark.compiler
@@ -76,12 +76,12 @@ def test_arm_at_both_sides_of_every_breakpoint_and_on_every_code(mojo, cpu, tmp_
         if key[0] == "encode":
             assert (got == standard.cast_table(form, machine).at(bits)).all(), key
         else:
-            assert decodes_exactly(form, bits, got), key
+            assert decodes_exactly(form, bits, got, on_cpu=True), key
     for dtype, tie in TIES.items():
         merged = results["merge", dtype][bits == tie][0] % 2 == 1
         assert merged == bool(machine.hazards(FORMATS[dtype], "merge")), dtype
-    changed = (results["move"][:65536] != bits[:65536]).any()
-    assert changed == bool(machine.hazards(FORMATS["bfloat16"], "move"))
+    # The hazard on record for ARM is in comparisons. A plain choice keeps every code.
+    assert (results["move"][:65536] == bits[:65536]).all()
 
 
 @pytest.mark.compiler
@@ -104,7 +104,7 @@ def test_gpu_assembly_at_both_sides_of_every_breakpoint_and_on_every_code(
         assert (encode.output == standard.cast_table(form, machine).at(bits)).all(), form.dtype
         codes = np.arange(1 << form.bits)
         decode = cross.interpret(gpu, texts["decode", form.dtype], codes)
-        assert decodes_exactly(form, codes, decode.output), form.dtype
+        assert decodes_exactly(form, codes, decode.output, on_cpu=False), form.dtype
         if form.dtype != "bfloat16":  # No other format's model says which NaN it decodes to.
             decode.doubts.discard("nan")
         for direction, run in {"encode": encode, "decode": decode}.items():
