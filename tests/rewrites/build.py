@@ -1,6 +1,8 @@
 """Compile many probes into one program, and run their cases."""
 
 import re
+import resource
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -72,12 +74,20 @@ class Build:
         flags = ["--disable-warnings", "-I", "."]
         if support.release(self.version) >= support.release("1.2.0"):
             flags += ["--fp-mode", "contract=off"]
-        try:
-            done = support.mojo(self.version, self.root, "build", *flags, "main.mojo")
-        except subprocess.TimeoutExpired:
-            return "error: the compiler did not finish"
+        # A compiler can hang. The limit is on CPU time, which a busy machine does not stretch.
+        seconds = 40 + len(probes)
+        done = subprocess.run(
+            [support.compiler(self.version), "build", "-j", "1", *flags, "main.mojo"],
+            cwd=self.root,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds)),
+        )
         if done.returncode == 0:
             return None
+        if done.returncode == -signal.SIGKILL:
+            return "error: the compiler did not finish"
         lines = done.stderr.replace(f"{self.root}/", "").splitlines()
         return "\n".join(line for line in lines if "Crashpad" not in line)
 

@@ -43,6 +43,14 @@ LAST = """
 def {name}(*{a}: {type}) -> {type}:
     return {a}[len({a}) - 1]
 """
+LAST_IN = """
+@no_inline
+def {name}({a}: List[{type}]) -> {type}:
+    var last = {a}[0]
+    for {b} in {a}:
+        last = {b}
+    return last
+"""
 FAULT = """
 @fieldwise_init
 struct {name}(Copyable, Movable):
@@ -83,9 +91,8 @@ def _list(case, choices, value):
         case.emit(f"{items}.{way}({arguments[way]})")
     way = choices.pick("read by", ["index", "pop", "loop", "copy"])
     if way == "loop":
-        last, item = case.declare("last", value.spare), case.scope.new("element")
-        case.emit(f"for {item} in {items}:", f"    {last} = {item}")
-        return last
+        # Mojo 0.26.1 can hang on this loop when it is inlined into another.
+        return f"{case.helper('last_in', LAST_IN, type=value.type)}({items})"
     if way == "pop":
         return case.declare("popped", f"{items}.pop()")
     return f"{items}.copy()[1]" if way == "copy" else f"{items}[1]"
