@@ -92,10 +92,8 @@ def _name_readers(reporter: Reporter, decision: Decision, migration: StructMigra
 def _effects(proposal: Proposal, checked: Checked) -> Iterator[str]:
     old = proposal.codec
     new = checked.finals.get(old)
-    function = old.function
-    if not proposal.splice and (
-        switch := switch_in(checked.edits.index, function.module, [function.body])
-    ):
+    switch = switch_in(checked.edits.index, old.function.module, [old.function.body])
+    if switch and not proposal.splice:
         yield f"no longer depends on `{switch.name}`"
     if old.encodes and proposal.casts:
         yield from (f"becomes the cast, and {each}" for each in old.machine.merges(old.form))
