@@ -89,7 +89,11 @@ def _list(case, choices, value):
             "insert": f"1, {value.text}",
         }
         case.emit(f"{items}.{way}({arguments[way]})")
-    way = choices.pick("read by", ["index", "pop", "loop", "copy"])
+    way = choices.pick("read by", ["index", "pop", "loop", "loop variable", "copy"])
+    if way == "loop variable":
+        element = case.scope.new("element")
+        case.open(f"for {element} in {items}:")
+        return element
     if way == "loop":
         # Mojo 0.26.1 can hang on this loop when it is inlined into another.
         return f"{case.helper('last_in', LAST_IN, type=value.type)}({items})"
@@ -129,7 +133,8 @@ def _dictionary(case, choices, value):
     case.emit(f"{table}[2] = {value.text}")
     if choices.chance("with a default", 0.5):
         return f"{table}.get({case.turn} & 2, {value.spare})"
-    return f"{table}[2]"
+    # The lookup has an error type of its own, so it may not end up in a later `try`.
+    return case.declare("entry", f"{table}[2]")
 
 
 def _variant(case, choices, value):
@@ -201,7 +206,9 @@ def _function(case, choices, value):
 def _typed_error(case, choices, value):
     """Raise the value itself, or a struct around it, and take it from the handler."""
     argument = case.declare("sent", value.text)
-    caught, error = case.declare("caught", value.spare), case.scope.new("error")
+    is_used_in_handler = choices.chance("used in the handler", 0.6)
+    caught = None if is_used_in_handler else case.declare("caught", value.spare)
+    error = case.scope.new("error")
     error_type, raised, taken = value.type, "{a}", error
     if choices.chance("wrapped", 0.5):
         error_type = case.helper("Fault", FAULT, type=value.type)
@@ -209,6 +216,9 @@ def _typed_error(case, choices, value):
     template = THROWN.replace("{raised}", raised)
     thrower = case.helper("throw", template, type=value.type, error=error_type)
     case.emit("try:", f"    _ = {thrower}({argument}, {case.turn})")
+    if is_used_in_handler:
+        case.open(f"except {error}:")
+        return taken
     case.emit(f"except {error}:", f"    {caught} = {taken}")
     return caught
 

@@ -45,10 +45,14 @@ class Case:
     def emit(self, *lines):
         self.lines += ["    " * self.depth + line for line in lines]
 
-    @contextmanager
-    def block(self, header):
+    def open(self, header):
+        """Start a block that holds the rest of the case, up to its closing statements."""
         self.emit(header)
         self.depth += 1
+
+    @contextmanager
+    def block(self, header):
+        self.open(header)
         yield
         self.depth -= 1
 
@@ -86,6 +90,8 @@ class Case:
         return f"{counted}({self.scale}, {self.counter})"
 
     def finish(self):
+        self.depth = 0
+        self.emit(*self.closing)
         if self.lines[0].startswith(f"var {self.counter} "):
             self.put(self.counter)
         arguments = [

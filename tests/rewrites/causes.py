@@ -95,6 +95,8 @@ class DecoderCauses:
         standard = self.form.decode(codes)
         is_wrong = (old != standard) | (np.signbit(old) != np.signbit(standard))
         changes = is_wrong & self.allows(codes, old, standard)
+        if self.form == BF16 and "nan-bits" in self.accepted:
+            changes |= np.isnan(standard)  # Even a move may change these codes.
         return changes | _may_be_flushed(self.form, self.accepted, standard)
 
 

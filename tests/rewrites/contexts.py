@@ -1,7 +1,5 @@
 """The body of a case: a source, a conversion, some carriers and a use, inside some control flow."""
 
-from contextlib import ExitStack
-
 from tests.rewrites.carriers import carry
 from tests.rewrites.cases import Value
 from tests.rewrites.number_uses import use_number
@@ -28,17 +26,15 @@ def write_context(case, conversions, struct):
     else:
         given = Value(case.code, case.code_type, case.other_code)
     source = source_of(case, choices, given)
-    with ExitStack() as blocks:
-        _open_control_flow(case, blocks)
-        operand = carry(case, choices.within("before"), given.as_text(source.text), 0.08).text
-        if struct is None:
-            _use_conversion(case, conversions, direction, operand, source)
-        else:
-            _use_struct(case, struct, direction, operand, source)
-    case.emit(*case.closing)
+    _open_control_flow(case)
+    operand = carry(case, choices.within("before"), given.as_text(source.text), 0.08).text
+    if struct is None:
+        _use_conversion(case, conversions, direction, operand, source)
+    else:
+        _use_struct(case, struct, direction, operand, source)
 
 
-def _open_control_flow(case, blocks):
+def _open_control_flow(case):
     headers = {
         None: 12,
         f"if {case.turn} % 7 != 0:": 2,
@@ -48,7 +44,7 @@ def _open_control_flow(case, blocks):
     }
     for level in ("outer", "inner"):
         if header := case.choices.pick(f"{level} block", headers):
-            blocks.enter_context(case.block(header))
+            case.open(header)
 
 
 def _use_conversion(case, conversions, direction, operand, source):

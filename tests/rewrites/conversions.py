@@ -205,7 +205,7 @@ class Conversion:
     def _inline(self, case, operand, disturbance):
         """Write the statements into the case. The disturbance changes what `operand` reads."""
         choices = case.choices.within(f"inline {self.direction}")
-        if self.lanes or not choices.chance("reads the source again", 0.35):
+        if self.lanes or not choices.chance("reads the source itself", 0.55):
             operand = case.declare("item", operand)
             if disturbance and choices.chance("changes the local", 0.3) and not self.lanes:
                 spare = case.y if self.direction == "encode" else case.other_code

@@ -110,6 +110,8 @@ class SignedDecoder(Decoder):
     def _extract_fields(self):
         form, spell, setup = self.form, self.spell, self.body.setup
         code = grouped(self.operand)
+        if self.choices.chance("widened first", 0.4):
+            code = self.set_up("word", spell.as_integer(self.operand))
         setup.append("# Extract the sign bit")
         sign = f"{code} >> {form.bits - 1}"
         if not self.choices.chance("unmasked sign", 0.15):

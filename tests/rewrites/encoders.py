@@ -43,8 +43,12 @@ class SignedEncoder(Encoder):
         self.rounding = self.fault("rounding", ["truncate", "ties away", "ties down"]) or "even"
         self.top = self.fault("overflow", self._wrong_tops()) or self.form.overflow
         self.bits = self.word()
+        self.is_read_once = style != "native" and self.choices.chance("only from bits", 0.4)
         self.sign = self._sign()
-        self.size = self.set_up("size", f"abs({self.operand})")
+        size = f"abs({self.operand})"
+        if self.is_read_once:
+            size = self.spell.float_of(f"{self.bits} & 0x7FFFFFFF")
+        self.size = self.set_up("size", size)
         self._guard_specials()
         if style == "native":
             self.body.value = self.native_cast()
@@ -81,15 +85,25 @@ class SignedEncoder(Encoder):
         if self.fault("sign", ["dropped"]):
             return self.set_up("sign", f"{spell.integer}(0)")
         if self.fault("zero", ["minus zero is lost"]):
-            is_negative = spell.compare(self.operand, "<", "0")
-            sign = spell.choose(is_negative, f"{spell.integer}({sign_bit})", f"{spell.integer}(0)")
+            sign = spell.choose(
+                self._is_negative(), f"{spell.integer}({sign_bit})", f"{spell.integer}(0)"
+            )
             return self.set_up("sign", sign)
         return self.set_up("sign", f"({self.bits} >> {32 - self.form.bits}) & {sign_bit}")
 
+    def _is_negative(self):
+        if self.is_read_once and not self.spell.lanes:
+            return f"{self.bits} > 0x80000000"
+        return self.spell.compare(self.operand, "<", "0")
+
     def _guard_specials(self):
         form, spell, body = self.form, self.spell, self.body
+        is_nan, is_infinite = spell.is_nan(self.operand), spell.is_infinite(self.operand)
+        if self.is_read_once:
+            is_nan = spell.compare(f"{self.bits} & 0x7FFFFFFF", ">", "0x7F800000")
+            is_infinite = spell.compare(f"{self.bits} & 0x7FFFFFFF", "==", "0x7F800000")
         body.setup.append("# Handle NaN and infinity")
-        body.guard(spell.is_nan(self.operand), self.code(self._nan_code()))
+        body.guard(is_nan, self.code(self._nan_code()))
         is_subnormal = spell.compare(self.size, "<", repr(form.least_normal))
         zero = self.code(self.sign if form.has_minus_zero else "0")
         self.rounding_switch = None
@@ -99,7 +113,7 @@ class SignedEncoder(Encoder):
                 is_large = spell.compare(self.size, ">", self._size_of(form.largest - 1))
                 body.guard(is_large, self.code(f"{self.sign} | {form.largest - 1:#x}"), switch)
             elif effect == "no sign":
-                body.guard(spell.compare(self.operand, "<", "0"), self.code("0"), switch)
+                body.guard(self._is_negative(), self.code("0"), switch)
             elif effect == "rounding" and role == "mode":
                 self.rounding_switch = switch
             else:
@@ -107,7 +121,7 @@ class SignedEncoder(Encoder):
         wrong_codes = [code for code in (form.infinity, form.nan, form.largest - 1) if code]
         infinity = self.fault("infinity", wrong_codes) or self.top
         if infinity != self.top or form == BF16:
-            body.guard(spell.is_infinite(self.operand), self.code(f"{self.sign} | {infinity:#x}"))
+            body.guard(is_infinite, self.code(f"{self.sign} | {infinity:#x}"))
         if form != BF16:
             limit = self.constant("LIMIT", self._size_of(form.largest + 1))
             is_large = spell.compare(self.size, ">=", limit)

@@ -118,12 +118,29 @@ def _raising_call(case, choices, value):
     return Source(f"{checked}({value.text}, {case.turn})", f"{case.log}.put({case.turn})")
 
 
+def _two_bytes(case, choices, listed):
+    if choices.chance("from a feed", 0.4):
+        feed = case.declare("feed", f"{case.helper('Feed', FEED, type='UInt8')}({listed}, 0)")
+        case.closing.append(f"{case.log}.put({feed}.count)")
+        low = high = f"{feed}.next()"
+        store = f"{feed}.even = 0"
+    else:
+        pair = case.declare("pair", f"[{listed}]", "List[UInt8]")
+        low, high, store = f"{pair}[0]", f"{pair}[1]", f"{pair}[0] = 0"
+    if not choices.chance("one by one", 0.6):
+        return Source(f"(UInt16({low}) | (UInt16({high}) << 8))")
+    low = case.declare("low", f"UInt16({low})")
+    if choices.chance("store between", 0.5):
+        case.emit(store)
+    high = case.declare("high", f"UInt16({high})")
+    return Source(f"({low} | ({high} << 8))", store)
+
+
 def _pieces(case, choices, value):
     """Read a 16-bit code from its two bytes, or an FP4 code from the upper half of a byte."""
     if value.type == "UInt16":
-        listed = f"[UInt8({value.text} & 255), UInt8({value.text} >> 8)]"
-        pair = case.declare("pair", listed, "List[UInt8]")
-        return Source(f"(UInt16({pair}[0]) | (UInt16({pair}[1]) << 8))")
+        listed = f"UInt8({value.text} & 255), UInt8({value.text} >> 8)"
+        return _two_bytes(case, choices, listed)
     if value.type == "UInt8" and case.program.form == FP4:
         packed = case.declare("packed", f"({value.text} << 4) | ({value.spare} & 15)")
         return Source(f"({packed} >> 4)", f"{packed} <<= 4")
@@ -145,4 +162,5 @@ SOURCES = {
 
 def source_of(case, choices, value):
     """Return a source that gives the value first, and after that either it or its spare."""
-    return choices.pick("source", SOURCES)(case, choices.within("source"), value)
+    sources = SOURCES | {_pieces: 5} if value.type == "UInt16" else SOURCES
+    return choices.pick("source", sources)(case, choices.within("source"), value)

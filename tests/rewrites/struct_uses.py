@@ -89,10 +89,12 @@ class Use:
             self.struct.need_comparison(operator)
         test = f"{self.text} {operator} {self.spare}"
         if other == "literal":
+            literal = "Float32(2)"
             if not self.struct.is_implicit:
                 self.struct.need_comparison_with_number(operator)
+                literal = self.choices.pick("literal", ["2.0", "2"])
             self._witness_number("Float32(2)")
-            test = f"{self.text} {operator} {self.choices.pick('literal', ['2.0', '2'])}"
+            test = f"{self.text} {operator} {literal}"
         elif other == "chain":
             test = f"{self.spare} {operator} {test}"
         use_truth(self.case, self.choices, test)
@@ -100,19 +102,21 @@ class Use:
     def arithmetic(self):
         case, struct = self.case, self.struct
         operator = self.choices.pick("operator", list(ARITHMETIC))
-        operand_type = self.choices.pick("with", {"Self": 3, "Float32": 2, "Int": 1})
+        operand_type = self.choices.pick("with", {"Self": 3, "Float32": 1, struct.overload_type: 2})
         prefixes = {"": 4, "i": 1} if operand_type == "Self" else {"": 4, "i": 1, "r": 1}
         prefix = self.choices.pick("form", prefixes)
         struct.need_arithmetic(operator, operand_type, prefix)
         if self.choices.chance("overloaded", 0.6):
             struct.need_arithmetic(operator, "Self", prefix)
+            struct.need_arithmetic(operator, "Float32", prefix)
         left = case.declare("left", self.text)
         if operand_type == "Self":
             right = case.declare("right", self.spare)
             terms = [struct.unpacked(left), struct.unpacked(right)]
+        elif operand_type == "Float32":
+            right, terms = "Float32(3)", [struct.unpacked(left), "3"]
         else:
-            right = "3.0" if operand_type == "Float32" else "Int(3)"
-            terms = [struct.unpacked(left), "3"]
+            right, terms = struct.literal, [struct.unpacked(left), "4"]
         if prefix == "r":
             left, right = right, left
             terms.reverse()
@@ -197,16 +201,34 @@ class Use:
 
     def equatable(self):
         self.struct.need_equatable()
-        way = self.choices.pick("compared by", {"in": 3, "generic": 1, "lists": 1})
+        way = self.choices.pick("compared by", {"in": 3, "generic": 1, "lists": 1, "count": 1})
         if way == "generic":
             test = f"{self.case.helper('equal', SAME)}({self.text}, {self.spare})"
         else:
             kind = f"List[{self.value.type}]"
             known = self.case.declare("known", f"[{self.spare}]", kind)
             test = f"{self.text} in {known}"
-            if way == "lists":
+            if way == "count":
+                test = f"{known}.count({self.text}) > 0"
+            elif way == "lists":
                 test = f"{self.case.declare('found', f'[{self.text}]', kind)} == {known}"
         use_truth(self.case, self.choices, test)
+
+    def mapped(self):
+        """Decode the elements of a list, or read their codes, in a comprehension."""
+        case, struct = self.case, self.struct
+        items = case.declare("values", f"[{self.text}, {self.spare}]", f"List[{struct.name}]")
+        element = case.scope.new("element")
+        result = f"{element}.{struct.field}"
+        if self.choices.chance("decodes", 0.5):
+            result = struct.decode(case, element)
+        clauses = f"for {element} in {items}"
+        if self.choices.chance("filtered", 0.4):
+            struct.need_predicate("is_nan")
+            clauses += f" if not {element}.is_nan()"
+        results, found = case.declare("results", f"[{result} {clauses}]"), case.scope.new("found")
+        with case.block(f"for {found} in {results}:"):
+            case.put(found)
 
     def overloaded(self):
         """Call overloads that take the struct or a number, with the value and with a literal."""
@@ -222,22 +244,29 @@ class Use:
     def constructed(self):
         """Make another value from a literal, which the overloads of the constructor may read."""
         struct = self.struct
-        way = self.choices.pick("made from", ["code", "number", "Int", "constant", "comptime"])
+        ways = ["code", "number", "overload", "other encoder", "constant", "comptime"]
+        way = self.choices.pick("made from", ways)
         self._witness_number("Float32(2)")
         if way == "constant":
             made = struct.need_constant()
         elif way == "comptime":
             made = self.case.helper("PRESET", "comptime {name} = {made}", made=self._two())
-        elif way == "Int" and struct.constructor != "number":
-            struct.need_constructor_from_int()
-            made = f"{struct.name}(Int(2))" if self.choices.chance("typed", 0.3) else None
-            made = made or f"{struct.name}(2)"
+        elif way == "overload" and struct.constructor != "number":
+            struct.need_constructor_overload()
+            made = f"{struct.name}({struct.literal})"
+        elif way == "other encoder" and struct.constructor != "number":
+            struct.need_encoder_overload()
+            made = struct.packed(struct.literal)
         elif way == "number" and struct.is_implicit:
-            made = self.case.declare("converted", "2.0", struct.name)
+            made = self.case.declare("converted", "Float32(2)", struct.name)
         elif way == "number":
-            made = struct.packed("Float32(2)" if struct.encoder.is_generic else "2.0")
+            made = struct.packed("2.0" if struct.constructor == "number" else "Float32(2)")
+        elif struct.overload_type == "Int":
+            # If a later use overloads the constructor, this is a number and no code.
+            self._witness_number("Float32(4)")
+            made = struct.from_code("4")
         else:
-            made = struct.from_code(f"{struct.form.two:#x}")
+            made = self._two()
         self._show(f"({made} if {self.case.turn} & 2 == 0 else {self.text})")
 
     def _two(self):
@@ -298,7 +327,8 @@ USES = {
     Use.written: 1,
     Use.asserted: 1,
     Use.equatable: 0.7,
-    Use.overloaded: 1,
+    Use.mapped: 1,
+    Use.overloaded: 1.5,
     Use.constructed: 2,
     Use.defaulted: 2,
     Use.beside_a_mutation: 1,

@@ -26,6 +26,8 @@ class Struct:
             self.constructor = "raw"
         self.is_implicit = False
         self.default = choices.pick("default code", [0, self.form.two])
+        self.overload_type = choices.pick("overloads take", ["Int", "Float64"])
+        """Further constructors and operators take this type, beside those for a code or a Float32."""
         self._add_constructor()
         self._add_conversions()
 
@@ -94,10 +96,12 @@ class Struct:
         if trait not in self.traits:
             self.traits.append(trait)
 
-    def _method(self, key, signature, *statements):
+    def _method(self, key, signature, *statements, decorator=None):
         """Add a method once. `{other}` in its text stands for the name of its argument."""
         other = Scope(self.program, key).new("operand")
         lines = [f"def {signature}:", *indented(statements)]
+        if decorator:
+            lines.insert(0, decorator)
         self.members.setdefault(key, [line.replace("{other}", other) for line in lines])
 
     def need_default(self):
@@ -112,10 +116,21 @@ class Struct:
             self.conform("Defaultable")
         return bool(self.members["default"])
 
-    def need_constructor_from_int(self):
-        """Overload the constructor, so that `Mini(2)` means the number and not the code."""
-        value = self.packed("Float32({other})")
-        self._method("from Int", "__init__(out self, {other}: Int)", f"self = {value}")
+    @property
+    def literal(self):
+        """This 2 goes to the overload for `overload_type`, whatever other overloads there are."""
+        return "2" if self.overload_type == "Int" else "2.0"
+
+    def need_constructor_overload(self):
+        """Overload the constructor, so that a literal means the number and not the code."""
+        signature = f"__init__(out self, {{other}}: {self.overload_type})"
+        self._method("from number", signature, f"self = {self.packed('Float32({other})')}")
+
+    def need_encoder_overload(self):
+        """Overload the static encoder with one that takes its argument for a code."""
+        signature = f"{self.encoder.name}({{other}}: {self.overload_type}) -> Self"
+        code = self.from_code(f"{self.form.storage}(Int({{other}}))")
+        self._method("other encoder", signature, f"return {code}", decorator="@staticmethod")
 
     def need_comparison(self, operator):
         name = COMPARISONS[operator]
@@ -136,10 +151,13 @@ class Struct:
         self.conform("Equatable")
 
     def need_arithmetic(self, operator, operand_type, prefix=""):
-        """Add an operator. The prefix is `r` for the reflected one, and `i` for that in place."""
+        """Add an operator. The prefix is `r` for the reflected one, and `i` for that in place.
+
+        That for `overload_type` doubles its operand, so that it shows which overload a call takes.
+        """
         name = f"__{prefix}{ARITHMETIC[operator]}__"
         operands = {"Self": self.unpacked("{other}"), "Float32": "{other}"}
-        terms = [self.unpacked("self"), operands.get(operand_type, "Float32({other})")]
+        terms = [self.unpacked("self"), operands.get(operand_type, "Float32(2 * {other})")]
         if prefix == "r":
             terms.reverse()
         result = self.packed(f" {operator} ".join(terms))
