@@ -93,6 +93,11 @@ class Mojo:
         must = any(mojo.has("only-def") for mojo in self.allowed)
         return "def" if must or all(mojo.has("def") for mojo in self.allowed) else "fn"
 
+    @property
+    def must_spell_raises(self) -> bool:
+        """Whether a new function has to say that it raises. An old `def` does so by itself."""
+        return self.function_keyword == "fn" or any(mojo.has("def") for mojo in self.allowed)
+
     def library(self, module: str) -> str:
         """Spell a module of the standard library in the way that the allowed versions prefer."""
         is_wanted = any(mojo.has("def") for mojo in self.allowed)

@@ -32,7 +32,12 @@ def obstacle(decision: "Decision") -> str | None:
     if decision.skipped or decision.held or decision.barred:
         return decision.skipped or decision.held or next(iter(decision.barred.values()))
     if decision.native and not any(each.analysis.keeps_rounding_up for each in candidate.mains):
-        return _STANDARD if candidate.mains else candidate.codecs[0].oddity
+        if not candidate.mains:
+            return candidate.codecs[0].oddity
+        differs = any(main.analysis.against_native.causes for main in candidate.mains)
+        if differs and candidate.form.is_scale:
+            return "--native keeps the edges of a scale unless e8m0-edges is set"
+        return _STANDARD
     return None
 
 

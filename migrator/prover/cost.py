@@ -41,9 +41,12 @@ class _Counter(Evaluator):
         self._vector, self._going = vector, going
         self.total = 0.0
 
+    def _varies(self, value: Interval) -> bool:
+        """What is the same for all inputs may be a constant, which the compiler folds."""
+        return len(value.lo) == len(self._active) and len(np.unique(value.lo[self._active])) > 1
+
     def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
-        # What is the same for all inputs has one lane, and the compiler folds it.
-        if any(len(arg.lo) > 1 for arg in args):
+        if any(map(self._varies, args)):
             share = float(self._active.mean())
             if expr.name in ("encode", "decode"):
                 form = FORMATS[expr.dtype if expr.name == "encode" else expr.args[0].dtype]

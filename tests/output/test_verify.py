@@ -336,3 +336,25 @@ def test_bad_compiler_arguments_are_an_error(given, said, tmp_path):
     scripted(small(tmp_path), "*--wat*) echo 'mojo: error: unrecognized argument' >&2; exit 1;;")
     done = command(tmp_path, "--verify", f"--mojo-args={given}", text=True)
     assert done.returncode == 2 and said in done.stderr
+
+
+@pytest.mark.compiler
+@pytest.mark.parametrize(
+    "last_lines",
+    [
+        "print(Mini.pack(1.1).raw, file=stderr)",
+        'print(Mini.pack(1.1).raw)\n    raise Error("late")',
+    ],
+    ids=["on stderr", "before an old failure"],
+)
+def test_changed_output_is_seen(last_lines, tmp_path):
+    main = "from mini import Mini\nfrom std.sys import stderr\n\ndef main() raises:\n    var idle = 0\n"
+    plan = migrator.plan_migration(small(tmp_path, **{"main.mojo": f"{main}    {last_lines}\n"}))
+    compiler = Compiler(support.compiler("1.2"))
+    assert verify(support.outcome(plan), compiler).regressions == []
+    changes = [
+        replace(change, after=change.after and change.after.replace(b"(1.1)", b"(2.1)"))
+        for change in plan.changes
+    ]
+    (found,) = verify(support.outcome(replace(plan, changes=tuple(changes))), compiler).regressions
+    assert found.startswith("main.mojo: its output changed")

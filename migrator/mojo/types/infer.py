@@ -386,6 +386,8 @@ class Index(Scopes):
             left = child(left, "right")  # The next link of a chain.
         if node.type == "augmented_assignment":
             return self.method_call(module, left, f"__i{BINARY[operator[:-1]]}__", [("", right)])
+        if operator.endswith("in"):
+            return self.method_call(module, right, "__contains__", [("", left)])
         name = BINARY.get(operator)
         call = self.method_call(module, left, f"__{name}__", [("", right)])
         if call is None and node.type == "binary_operator":
@@ -398,7 +400,7 @@ class Index(Scopes):
         if callee.name == "type" and (struct := callee.args[0].struct):
             return self.choose(module, self.members(struct).get("__init__", []), given)
         if not isinstance(callee.entity, Symbol) or callee.entity.kind != "function":
-            return None
+            return self.method_call(module, function, "__call__", given)
         while function.type == "subscript":
             function = child(function, "value")
         receiver = child(function, "object") if function.type == "attribute" else None

@@ -14,7 +14,16 @@ from migrator.mojo.names.declarations import pattern_names
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import standard_name
 from migrator.mojo.names.symbols import External, Symbol
-from migrator.mojo.syntax.nodes import child, enclosing, field_text, parts, too_deep, walk, within
+from migrator.mojo.syntax.nodes import (
+    child,
+    enclosing,
+    field_text,
+    parent,
+    parts,
+    too_deep,
+    walk,
+    within,
+)
 from migrator.mojo.types.infer import APPLIED, Index
 from migrator.mojo.types.results import method_parts
 
@@ -46,6 +55,22 @@ def _takes_only_values(function: Symbol) -> bool:
 
 def _callees(index: Index, module: Module, node: Node) -> list[Symbol] | None:
     """Return the project's functions that one node may run, or None if it may run other effects."""
+    unnamed = _run_unnamed(index, module, node)
+    named = _run_by_name(index, module, node)
+    return None if named is None else [*named, *unnamed]
+
+
+def _run_unnamed(index: Index, module: Module, node: Node) -> list[Symbol]:
+    """`Int(x)`, `if x:`, a loop over `x` and a copy of it run methods without naming them."""
+    is_value = node.type in ("identifier", "attribute", "call", "subscript")
+    if not is_value or parent(node).type in ("attribute", "subscript", "formal"):
+        return []
+    struct = index.type_of(module, node).struct
+    methods = index.all_members(struct) if struct else []
+    return [m for m in methods if m.kind == "function" and m.name in stdlib.RUN_UNNAMED]
+
+
+def _run_by_name(index: Index, module: Module, node: Node) -> list[Symbol] | None:
     if node.type not in APPLIED:
         return []
     if call := index.call_of(module, node):

@@ -47,8 +47,9 @@ def _named_in(index: Index, module: Module, code: Node) -> Iterator[Symbol]:
 
 
 def _tests(code: Node) -> Iterator[Node]:
-    """Yield the conditions in some code, taken apart at `and`, `or` and `not`."""
+    """Yield each comparison, and each condition, taken apart at `and`, `or` and `not`."""
     pending = [node.child_by_field_name("condition") for node in walk(code)]
+    pending += [node for node in walk(code) if node.type == "comparison"]
     for test in pending:
         if test is None:
             continue
@@ -64,6 +65,8 @@ def _constants_behind(index: Index, module: Module, test: Node) -> list[Symbol] 
     for named in _named_in(index, module, test):
         if named.kind == "constant":
             found.append(named)
+        elif named.kind == "function":
+            found += _constants_under(index, named)
         elif named.kind == "argument":
             return None
         elif named.kind == "variable":
@@ -72,6 +75,16 @@ def _constants_behind(index: Index, module: Module, test: Node) -> list[Symbol] 
                 return None
             found += behind
     return found
+
+
+def _constants_under(index: Index, function: Symbol) -> list[Symbol]:
+    """Return the constants that a function names, or any that it calls."""
+    reached = list(function.overloads)
+    for symbol in reached:
+        if symbol.kind == "function":
+            named = dict.fromkeys(_named_in(index, symbol.module, symbol.body))
+            reached += [other for other in named if other not in reached]
+    return [symbol for symbol in reached if symbol.kind == "constant"]
 
 
 def _constants_in(index: Index, variable: Symbol) -> list[Symbol] | None:

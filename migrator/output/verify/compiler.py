@@ -14,7 +14,7 @@ from pathlib import Path
 
 from migrator.catalog.versions import Mojo, following, release, releases
 from migrator.errors import MigrationError
-from migrator.output.verify.printed import failed_tests, without_times
+from migrator.output.verify.printed import failed_tests, without_compilers_words, without_times
 from migrator.plan.model import Plan
 from migrator.project.tree import SUFFIXES, Project
 
@@ -38,6 +38,16 @@ class Run:
     def has_started(self) -> bool:
         """Whether a program is known to have compiled, however it ended."""
         return self.status == 0 or bool(self.stdout) or _ENDED.search(self.stderr) is not None
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether a program ran to an exit of its own, with any status."""
+        return self.status == 0 or "error: execution exited" in self.stderr
+
+    @property
+    def printed(self) -> str:
+        """What the program itself wrote: to stdout, and then to stderr."""
+        return self.stdout + without_compilers_words(self.stderr)
 
     @property
     def was_rejected(self) -> bool:

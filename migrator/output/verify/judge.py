@@ -130,7 +130,7 @@ class _Judge:
         return own[0] if own else self.builds.borrowed(path)
 
     def _program(self, build: Build) -> None:
-        path, reaches = build.path, self.evidence.programs[build.path]
+        path = build.path
         before, after = (tree.run(build) for tree in (self.before, self.after))
         if before.status == 0:
             self.passed_before.add(build)
@@ -142,16 +142,21 @@ class _Judge:
         self.has_run_changed_code = True
         if path in self.changes:
             self.compiled.add(path)
+        if not (before.status == 0 and self._has_changed_output(build, before, after)):
+            self.result.passed.append(self.project.shown(path))
+
+    def _has_changed_output(self, build: Build, before: Run, after: Run) -> bool:
+        """Record a regression if a program prints something else, and was not meant to."""
         fixed = ("obsolete-test", *(["fp4-pointer-index"] * self.project.config.fix_hazards))
-        may_differ = reaches or any(
-            each.rule in fixed and (each.path == path or each.rule != fixed[0])
+        may_differ = self.evidence.programs[build.path] or any(
+            each.rule in fixed and (each.path == build.path or each.rule != fixed[0])
             for each in self.plan.findings
         )
-        shown = self.project.shown(path)
-        if before.status == 0 and not may_differ and (where := self._differs(build, before, after)):
+        where = None if may_differ else self._differs(build, before, after)
+        if where:
+            shown = self.project.shown(build.path)
             self.result.regressions.append(f"{shown}: its output changed; {where}")
-        else:
-            self.result.passed.append(shown)
+        return where is not None
 
     def _failed(self, build: Build, before: Run, after: Run) -> None:
         """Record a program that fails afterwards. An old failure must not hide a new one."""
@@ -162,16 +167,18 @@ class _Judge:
             self.failing[build] = f"{shown}: {after.failure}{through}"
         elif new_tests and before.failed_tests:
             self.failing[build] = f"{shown}: FAIL {', '.join(new_tests)}{through}"
-        else:
+        elif not (
+            before.has_ended and after.has_ended and self._has_changed_output(build, before, after)
+        ):
             self.result.old_failures.append(f"{shown}: {after.failure}{through}")
 
     def _differs(self, build: Build, before: Run, after: Run) -> str | None:
         """Say where a program's output changed, if it did."""
-        old, new = (comparable_lines(run.stdout, self.project.root) for run in (before, after))
+        old, new = (comparable_lines(run.printed, self.project.root) for run in (before, after))
         if old == new:
             return None
         # Timings and random numbers differ from run to run by themselves.
-        again = comparable_lines(self.before.run(build).stdout, self.project.root)
+        again = comparable_lines(self.before.run(build).printed, self.project.root)
         for number, (first, second, changed) in enumerate(zip(old, again, new, strict=False), 1):
             if first == second != changed:
                 return f"line {number} was {first[:80]!r} and is {changed[:80]!r}"

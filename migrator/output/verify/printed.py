@@ -8,6 +8,15 @@ _SUITE_PATH = re.compile(r"(?m)(Running \d+ tests for) .*")
 _SUITE_TIME = re.compile(r"(?m)^( *(?:PASS|FAIL|SKIP|Summary)) \[ [\d.e+-]+ \]")
 _SOURCE_PLACE = re.compile(r"(?<![\w./-])(?:[\w./-]*/)?([\w.-]+\.(?:mojo|🔥))(?::\d+:\d+)?(?!\w)")
 _FAILED_TEST = re.compile(r"(?m)^ *FAIL (\S+)")
+_COMPILERS_WORDS = re.compile(
+    r"(?m)^(?:.*\b(?:warning|note|error): |Included from |Imported from |.*[Cc]rashpad).*\n"
+    r"(?:.*\n[ \t~]*\^[ ~]*\n(?:[ \t].*\n)?)?"
+)
+"""A diagnostic, with the line of code that it shows, the marks under that, and any suggestion."""
+
+
+def without_compilers_words(stderr: str) -> str:
+    return _COMPILERS_WORDS.sub("", stderr)
 
 
 def without_times(output: str) -> str:

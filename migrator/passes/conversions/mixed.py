@@ -226,7 +226,9 @@ class Search:
         if self.scale:
             wanted = self.wanted(old.machine)
             kept = scaling(index, old, self.scale, wanted) if wanted else None
-            if kept is None or kept.lost or (kept.skipped_by and old.takes.vector):
+            if kept is None or kept.lost or kept.is_reordered:
+                return None
+            if kept.skipped_by and old.takes.vector:
                 return None
             return replace(made, scaling=kept) if only_scales(old, kept) else None
         if not self.arm and not self.outline:
@@ -324,6 +326,10 @@ def _is_slower(made: Proposal) -> bool:
 def _too_slow(cast: Proposal) -> str | None:
     """By default a cast may cost no time. For an accepted change it may cost a little."""
     if cast.slowdown is None:
-        return "the time that it takes cannot be compared with the cast's; --native takes the cast"
-    is_allowed = cast.slowdown.factor < TOO_SLOW if cast.accepted else not _is_slower(cast)
-    return None if is_allowed else f"the cast {cast.slowdown}; --native takes it all the same"
+        why = "the time that it takes cannot be compared with the cast's"
+    elif cast.slowdown.factor >= TOO_SLOW if cast.accepted else _is_slower(cast):
+        why = f"the cast {cast.slowdown}"
+    else:
+        return None
+    # For a scale, --native writes a helper and no cast.
+    return why if cast.codec.form.is_scale else f"{why}; --native takes it all the same"

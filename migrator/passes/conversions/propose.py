@@ -10,6 +10,7 @@ from migrator.passes.conversions.proposal import Proposal, emitted
 from migrator.passes.conversions.scales import scale_of
 from migrator.passes.conversions.speed import slowdown
 from migrator.passes.model import Context, Refusal
+from migrator.prover.domains.interval import Interval
 from migrator.records import CAUSES, with_narrow
 from migrator.targets.arms import arm_of
 from migrator.targets.model import Candidate, Codec
@@ -31,6 +32,8 @@ def propose(
     accepted = with_narrow(CAUSES if native else config.accept)
     if accepted and codec.analysis.keeps_rounding_up:
         accepted -= {"rounding", "subnormals", "overflow"}
+    if "sign" in accepted and not native and not candidate.is_struct and _gives_sizes(codec):
+        return "it gives only magnitudes, and the code around it may apply the sign"
     where = Placement(context, candidate, codec, accepted)
     if codec.region.nodes:
         return Search(where, at_any_cost=native).result()
@@ -52,6 +55,13 @@ def propose(
     search = Search(where, scale=scale, baseline=emitted(candidate, earlier) if earlier else None)
     # Other scales are not proven, so only a change that was asked for is worth a rewrite.
     return None if scale and search.change.equivalent else search.result()
+
+
+def _gives_sizes(codec: Codec) -> bool:
+    """Return whether a decoder of a format with a sign never gives a negative value."""
+    causes = [cause.cause for cause in codec.analysis.against_native.causes]
+    known = codec.analysis.behaviour
+    return "sign" in causes and isinstance(known, Interval) and not (known.lo < 0).any()
 
 
 def _as_native(where: Placement, scale: str) -> Proposal | Refusal | None:

@@ -35,6 +35,8 @@ class Scaling:
     """The kinds of value to which the scale is not applied."""
     lost: Node | None
     """A use of the scale that is neither such a test nor the scaling itself."""
+    is_reordered: bool
+    """Whether some input left the old code before it got to one of those tests."""
 
 
 def scaling(index: Index, old: Codec, name: str, wanted: Behaviour) -> Scaling:
@@ -50,7 +52,10 @@ def scaling(index: Index, old: Codec, name: str, wanted: Behaviour) -> Scaling:
     else:
         others = [use for use in uses if not _multiplies(use)]
     skipped_by = tuple(kind for kind in _SKIPPING if _skips(old, wanted, kind))
-    return Scaling(name, quotient, guards, skipped_by, next(iter(others), None))
+    earlier = [s for s in body[: body.index(guards[-1])] if s not in guards] if guards else []
+    exits = ("return_statement", "raise_statement")
+    is_reordered = any(node.type in exits for statement in earlier for node in walk(statement))
+    return Scaling(name, quotient, guards, skipped_by, next(iter(others), None), is_reordered)
 
 
 def scale_of(index: Index, old: Codec) -> str | None:
@@ -156,11 +161,10 @@ def only_scales(old: Codec, kept: Scaling) -> bool:
         plain = edges[:: len(edges) // 4096 | 1].view(np.float32)
     else:
         plain = old.reachable if not old.encodes else _INPUTS
-    # The statements that test the scale stay, and they are there for the odd scales.
-    for scale in map(np.float32, (*_AWKWARD_SCALES, *(() if kept.guards else _ODD_SCALES))):
+    for scale in map(np.float32, (*_AWKWARD_SCALES, *_ODD_SCALES)):
         with np.errstate(all="ignore"):
             if old.encodes:
-                inputs = np.concatenate([plain * scale, _INPUTS])
+                inputs = np.concatenate([plain * scale, plain, _INPUTS])
                 scaled = inputs * (1 / scale) if "*" in kept.quotient else inputs / scale
                 expected, is_known = _at(old, 1, _unless_skipped(kept, inputs, scaled))
             else:
@@ -170,7 +174,9 @@ def only_scales(old: Codec, kept: Scaling) -> bool:
         is_same = (unsigned(results) == unsigned(expected)) | (results != results) & (
             expected != expected
         )
-        if (is_known & is_sure & ~is_same).any():
+        # A test of the scale stays, so it may go on giving one result for all inputs.
+        is_guarded = bool(kept.guards) and len(np.unique(unsigned(results)[is_sure])) < 2
+        if (is_known & is_sure & ~is_same).any() and not is_guarded:
             return False
     return True
 

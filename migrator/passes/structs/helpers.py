@@ -127,8 +127,7 @@ def _generated(site: Site, migration: StructMigration, function: Symbol, proposa
     mojo, name = site.edits.mojo, migration.helper(function)
     header = "@always_inline\n" * ("always_inline" in function.decorators)
     header += f"{mojo.function_keyword} {name}({ends.argument}: {takes})"
-    # Where a `def` raises by itself, it may not say so.
-    if function.raises(mojo) and (mojo.has("def") or mojo.function_keyword == "fn"):
+    if all(map(function.raises, mojo.allowed)) and mojo.must_spell_raises:
         header += " raises"
     header += f" -> {gives}"
     return codegen.function(header, paragraphs(migration.candidate, proposal), body)

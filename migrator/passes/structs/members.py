@@ -303,6 +303,19 @@ def _only_looks_up(site: Site, node: Node, place: Node) -> bool:
     )
 
 
+def _reads_before_it_stores(site: Site, element: Node) -> bool:
+    """`d[key].bits = x` runs a getter, which can raise or do more, and `d[key] = x` does not."""
+    if element.type != "subscript":
+        return False
+    container = site.type_of(child(element, "value"))
+    if container.struct is None:
+        return container.name == "Dict"
+    members = site.index.members(container.struct)
+    code = [node for getter in members.get("__getitem__", []) for node in walk(getter.body)]
+    acts = any(node.type.endswith(("call", "assignment", "raise_statement")) for node in code)
+    return acts and "__setitem__" in members
+
+
 def raw_write(site: Site, captures: Captures) -> None:
     node, place, holder, value = (
         captures["site"],
@@ -318,6 +331,9 @@ def raw_write(site: Site, captures: Captures) -> None:
     site.claim(holder)
     if node.type == "assignment" and holder.type == "identifier":
         overwritten.drop_unread_value(site, migration, node, holder)
+    if node.type == "assignment" and _reads_before_it_stores(site, unwrap(holder)):
+        why = "this looks the element up first, and a plain store would not"
+        site.block(migration, node, f"{why}; read it into a variable, change that, and store it")
     if migration.form.carrier:
         site.edit(place, span(holder))
         return

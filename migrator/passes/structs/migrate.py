@@ -33,6 +33,7 @@ from migrator.passes.structs import derived, helpers, lifting, operators, overlo
 from migrator.passes.structs.audit import audit
 from migrator.passes.structs.migration import StructMigration, plan_migrations
 from migrator.passes.structs.obstacles import obstacle
+from migrator.passes.structs.parameters import check_parameters
 from migrator.passes.structs.site import Site
 
 _UNMODELLED = ("__next__", "__next_ref__", "__enter__", "__call__", "__getattr__", "__await__")
@@ -306,6 +307,7 @@ class _Run:
             operators.truth(site, {"value": piece})  # A statement's header is a piece by itself.
         audit(site, nodes, values, self._reaching)
         overloads.check_repr(site, piece, self._holders)
+        check_parameters(site, nodes, self._holders)
 
     def _lift(self) -> None:
         for migration in self.migrations.values():

@@ -43,6 +43,13 @@ class StructMigration:
     helpers: dict[Symbol | str, str] = field(default_factory=dict)
     """The members in use, and the methods to supply from templates, with their new names."""
     reads_bits: set[Symbol] = field(default_factory=set)
+    parameters: set[str] = field(default_factory=set)
+    """The expressions that give its values as compile-time parameters."""
+
+    @property
+    def has_several_nans(self) -> bool:
+        form = self.form
+        return not form.carrier and form.signed and form.special in ("ieee", "fn")
 
     @property
     def candidate(self) -> Candidate:

@@ -42,6 +42,7 @@ def _involved(site: Site, functions: list[Symbol]) -> list[StructMigration]:
 
 def check_definition(site: Site, function: Symbol) -> None:
     for first, second in combinations(function.overloads, 2):
+        _check_implicit(site, first, second)
         before = [_inputs(site, each) for each in (first, second)]
         shared = min(map(len, before))
         optional = all(
@@ -57,6 +58,19 @@ def check_definition(site: Site, function: Symbol) -> None:
                 )
 
 
+def _check_implicit(site: Site, first: Symbol, second: Symbol) -> None:
+    """Implicit constructors run where no code names them, so two may not compete for a number."""
+    if any("implicit" not in function.decorators for function in (first, second)):
+        return
+    takes = [
+        retyped(site, of) for function in (first, second) for of in _inputs(site, function)[:1]
+    ]
+    if not any(of.struct or of.name == "String" for of in takes):
+        for migration in _involved(site, [first, second]):
+            why = "a number could take another of these implicit constructors afterwards"
+            site.block(migration, second.identifier, why)
+
+
 def check_call(site: Site, node: Node) -> None:
     """Among overloads that mention a moving struct, a call or operator must choose as before."""
     call = site.index.call_of(site.module, node)
@@ -66,31 +80,27 @@ def check_call(site: Site, node: Node) -> None:
         struct = t.instance(site.type_of(child(node, "function"))).struct
         if struct and "fieldwise_init" in struct.decorators:
             _check_fieldwise(site, node, struct, call.candidates)
-    if len(call.candidates) < 2:
-        return
-    given = [site.type_of(value) for _, value in call.given]
-    rivals = [
-        each
-        for each in call.candidates
-        if each is not call.function
-        and len(each.inputs) >= len(given) >= sum(not formal.default for formal in each.inputs)
-    ]
-    exact = call.function and all(
+    is_exact = call.function and all(
         site.type_of(value) == site.index.annotated(call.function.module, formal.annotation)
         for formal, value in call.pairs
     )
-    for rival in rivals if not exact else ():
+    if is_exact or len(call.candidates) < 2:
+        return
+    for rival in call.candidates:
+        pairs = bind(rival.inputs, call.given)
+        if rival is call.function or pairs is None:
+            continue
         costs = [
-            conversion_cost(retyped(site, a), retyped(site, b))
-            for a, b in zip(given, _inputs(site, rival), strict=False)
-        ]
-        for migration in _involved(site, [rival]) if "never" not in costs else ():
-            site.block(
-                migration,
-                node,
-                f"this call could choose another overload of `{rival.name}` afterwards; give "
-                "its arguments exact types",
+            conversion_cost(
+                retyped(site, site.type_of(value)),
+                retyped(site, site.index.annotated(rival.module, formal.annotation)),
             )
+            for formal, value in pairs
+        ]
+        if "never" not in costs:
+            why = f"this call could choose another overload of `{rival.name}` afterwards"
+            for migration in _involved(site, [rival]):
+                site.block(migration, node, f"{why}; give its arguments exact types")
 
 
 def _check_fieldwise(site: Site, node: Node, struct: Symbol, others: list[Symbol]) -> None:

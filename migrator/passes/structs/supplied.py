@@ -108,14 +108,15 @@ def supplied_text(site: Site, migration: StructMigration, name: str) -> str:
     mojo = site.edits.mojo
     keyword = mojo.function_keyword
     header = f"{keyword} {migration.helper(name)}({filled(template['header']).partition('(')[2]}"
-    if keyword == "def" and not mojo.has("def"):
+    if not mojo.must_spell_raises:
         header = header.removesuffix(" raises")
-    if "call_location" in template["body"]:
+    body = filled(template["body"])
+    if "call_location" in body:
         header = f"@always_inline\n{header}"
         origin = Import("call_location", module=mojo.library("reflection"))
         if not mojo.has("std-imports"):
             origin = Import("__call_location", module="builtin._location")
-        site.edits.wants[site.destination]["call_location"] = origin
-    return codegen.function(
-        header, [filled(template["doc"])], filled(template["body"]).splitlines()
-    )
+        spelled = site.edits.library_name("call_location", [site.module])
+        site.edits.wants[site.destination][spelled] = origin
+        body = body.replace("call_location(", f"{spelled}(")
+    return codegen.function(header, [filled(template["doc"])], body.splitlines())
