@@ -121,21 +121,18 @@ def to_bf16(value: Float32) -> UInt16:
     var bits = bitcast[DType.uint32](value)
     return UInt16(bits >> 16)
 """
-E4M3 = """from std.memory import bitcast
+E4M3 = """from std.math import nan
 
 
 def e4m3(code: UInt8) -> Float32:
-    var exponent = UInt32((code >> 3) & 0xF)
-    var fraction = UInt32(code & 7)
-    var sign = UInt32(code >> 7) << 31
+    var exponent = Int((code >> 3) & 0xF)
+    var fraction = Int(code & 7)
     if exponent == 15 and fraction == 7:
-        return bitcast[DType.float32](UInt32(0x7FC00000))
-    if exponent == 0:
-        var small = Float32(fraction) * Float32(0.001953125)
-        return -small if sign != 0 else small
-    return bitcast[DType.float32](
-        sign | ((exponent + 120) << 23) | (fraction << 20)
-    )
+        return nan[DType.float32]()
+    var size = Float32(fraction) / 512
+    if exponent > 0:
+        size = (1 + Float32(fraction) / 8) * Float32(2) ** Float32(exponent - 7)
+    return -size if code >= 128 else size
 """
 PINNED = '[dependencies]\nmojo = "==1.2.0"\n\n[tasks]\n'
 REJECT = "echo 'x.mojo:1:1: error: unable to locate module' >&2; exit 1"
