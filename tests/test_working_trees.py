@@ -19,7 +19,7 @@ FORMS = {
     "bom": (lambda text: b"\xef\xbb\xbf" + text, lambda text: text.removeprefix(b"\xef\xbb\xbf")),
     "no final newline": (lambda text: text.rstrip(b"\n"), lambda text: text.rstrip(b"\n") + b"\n"),
     "latin-1": (
-        lambda text: text.replace(b"):\n", b"):  # caf\xe9\n"),
+        lambda text: re.sub(rb"(?m)^(struct Block|def main).*", b"\\g<0>  # caf\xe9", text),
         lambda text: re.sub(rb"(?m)^ *# caf\xe9\n|  # caf\xe9", b"", text),
     ),
     "non-ascii": (

@@ -58,9 +58,7 @@ CALLS_METHOD = {
     for name in _words("abs Int Bool Float64 len round floor ceil trunc")
 }
 """The builtins that only call a method of their argument."""
-RUN_UNNAMED = _words("__float__ __index__ __iter__ __copyinit__ write_to __str__").union(
-    CALLS_METHOD.values()
-)
+RUN_UNNAMED = _words("__float__ __index__ __iter__ __copyinit__").union(CALLS_METHOD.values())
 """The methods that the language runs on a value where the code does not name them."""
 DERIVED = {"Writable": "write_to", "Equatable": "__eq__", "Comparable": "__eq__"}
 DERIVED |= {"Hashable": "__hash__", "KeyElement": "__hash__"}

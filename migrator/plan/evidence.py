@@ -103,7 +103,7 @@ def gather(
     claims = [
         claim
         for each in attempt.decisions
-        if not each.refusals and not each.blocks
+        if not each.refusals and not each.blocks and not each.candidate.stays
         for main in each.candidate.mains
         if not main.region.nodes and not main.binding and (claim := _claim(each, main, attempt))
     ]

@@ -40,13 +40,14 @@ class _Counter(Evaluator):
         super().__init__(program, machine, fuses=False)
         self._vector, self._going = vector, going
         self.total = 0.0
+        self._from_input = _slots_from_input(program)
 
     def _varies(self, value: Interval) -> bool:
-        """What is the same for all inputs may be a constant, which the compiler folds."""
         return len(value.lo) == len(self._active) and len(np.unique(value.lo[self._active])) > 1
 
     def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
-        if any(map(self._varies, args)):
+        # What owes nothing to the input is a constant, which the compiler folds.
+        if _reads(expr, self._from_input) or any(map(self._varies, args)):
             share = float(self._active.mean())
             if expr.name in ("encode", "decode"):
                 form = FORMATS[expr.dtype if expr.name == "encode" else expr.args[0].dtype]
@@ -57,6 +58,24 @@ class _Counter(Evaluator):
             else:
                 self.total += share * _weight(expr)
         return super()._operation(expr, args)
+
+
+def _slots_from_input(program: ir.Program) -> set[int]:
+    """Return the variables that follow from the input, or that a loop on it assigns to."""
+    steps = list(ir.nodes(program.result))
+    slots, known = {0}, 0
+    while len(slots) > known:
+        known = len(slots)
+        for step in steps:
+            if isinstance(step, ir.Assign) and _reads(step.value, slots):
+                slots.add(step.slot)
+            elif isinstance(step, ir.While) and _reads(step.condition, slots):
+                slots.update(node.slot for node in ir.nodes(step) if isinstance(node, ir.Assign))
+    return slots
+
+
+def _reads(expr: ir.Expr, slots: set[int]) -> bool:
+    return any(isinstance(node, ir.Var) and node.slot in slots for node in ir.nodes(expr))
 
 
 def _weight(expr: ir.Op) -> int:

@@ -85,7 +85,7 @@ def test_the_casts_at_both_sides_of_every_breakpoint_and_on_every_code(version, 
     lines = printed(version, tmp_path, program, bits.tolist())
     for form, encoded, decoded in zip(forms, lines[::2], lines[1::2], strict=True):
         assert (encoded == standard.cast_table(form, machine).at(bits)).all(), form.dtype
-        assert same(
-            decoded.astype(np.uint32).view(np.float32),
-            standard.values(form)[bits % (1 << form.bits)],
-        ).all(), form.dtype
+        known, codes = standard.cast_values(form, on_cpu=True), bits % (1 << form.bits)
+        low, high = (side[codes].view(np.uint32) for side in (known.lo, known.hi))
+        assert same(decoded.astype(np.uint32).view(np.float32), known.lo[codes]).all(), form.dtype
+        assert (decoded == low)[low == high].all(), form.dtype

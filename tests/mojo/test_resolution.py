@@ -159,7 +159,8 @@ def test_no_proof_rests_on_an_ambiguous_name(imports, bits, why, tmp_path):
     files = OTHERS | {"main.mojo": DECODE.format(imports, bits)}
     files |= {"migrate-dtypes.toml": '[dtypes]\ndecode = "float8_e5m2"\n'}
     plan = plan_of(write(tmp_path, files))
-    assert bool(plan.changes) == (why is None)
+    verdicts = [c.original_vs_native.verdict for target in plan.targets for c in target.conversions]
+    assert (verdicts == ["equivalent"]) == (why is None)
     assert why is None or why in repr((plan.targets, plan.findings))
 
 

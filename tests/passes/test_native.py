@@ -6,7 +6,18 @@ import pytest
 
 import migrator
 from tests import support
-from tests.support import after, fixture, found, migrate, quant, run, source, statuses, write
+from tests.support import (
+    BFLOAT16,
+    after,
+    fixture,
+    found,
+    migrate,
+    quant,
+    run,
+    source,
+    statuses,
+    write,
+)
 
 EDGES = """
 from std.math import inf, nan
@@ -41,7 +52,7 @@ def test_e8m0_changes_only_as_configured_and_fp4_keeps_its_nan(settings, printed
 def test_steps_give_the_same_results_as_one_run(version, tmp_path):
     once, steps = (fixture("demo", tmp_path / name, version) for name in ("once", "steps"))
     migrate(once, native=["all"])
-    assert statuses(migrate(steps, only=["Brain"])) == {
+    assert statuses(migrate(steps, only=["Brain"], accept=BFLOAT16)) == {
         "Power": "kept",
         "Nibble": "kept",
         "Brain": "migrated",

@@ -10,7 +10,7 @@ from migrator.plan.planner import make_plan
 from migrator.project.tree import Project
 from tests import support
 from tests.passes.sample import MINI, program
-from tests.support import migrate, run, statuses, write
+from tests.support import BFLOAT16, migrate, run, statuses, write
 
 TOP = """
 comptime Small = Mini
@@ -321,7 +321,7 @@ def main():
     }
     root = write(tmp_path, files, version)
     before = run(version, root)
-    assert [each.status for each in migrate(root).targets] == ["migrated"] * 2
+    assert [each.status for each in migrate(root, accept=BFLOAT16).targets] == ["migrated"] * 2
     assert run(version, root) == before
     assert not [path for path in support.tree(root) if path.endswith("mini.mojo")]
 
@@ -347,7 +347,9 @@ def test_a_method_that_a_trait_of_the_project_supplies_blocks(method, use, tmp_p
         MINI.replace("Boolable", "Extra, Boolable")
         + f"\ntrait Extra:\n    def {method}(self): ...\n"
     )
-    assert statuses(migrator.plan_migration(write(tmp_path, files))) == {"Mini": "blocked"}
+    assert statuses(migrator.plan_migration(write(tmp_path, files), accept=BFLOAT16)) == {
+        "Mini": "blocked"
+    }
 
 
 @pytest.mark.compiler
@@ -362,7 +364,7 @@ def test_lifted_code_keeps_its_own_meaning_of_a_name_and_loose_folders_do_not_co
         + support.quant("blocks").partition("\n")[2]
         + main,
     }
-    assert set(statuses(migrate(write(tmp_path, files))).values()) == {"migrated"}
+    assert set(statuses(migrate(write(tmp_path, files), accept=BFLOAT16)).values()) == {"migrated"}
     assert run("1.2", tmp_path) == "7.0 2.0 2.0\n"
 
 
