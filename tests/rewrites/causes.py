@@ -7,6 +7,8 @@ import numpy as np
 
 from tests.rewrites.formats import BF16
 
+LEAST_NORMAL_FLOAT32 = 2.0**-126
+
 
 class EncoderCauses:
     """The causes for one encoder. Its results on the sample say where it saturates or drops signs."""
@@ -48,6 +50,8 @@ class EncoderCauses:
             (size >= self.must_overflow, "overflow" in accepted),
             (size >= self.may_overflow, "overflow" in accepted or "rounding" in accepted),
             (size < form.least_normal, ("subnormals" in accepted) | is_flushed),
+            # E8M0's least value is a subnormal Float32, so its lowest binade can count as either.
+            (size < LEAST_NORMAL_FLOAT32, "subnormals" in accepted or "rounding" in accepted),
             otherwise="rounding" in accepted,
         )
         is_negative = np.signbit(numbers)

@@ -30,4 +30,7 @@ def flipped(probe, new_files):
             copies[package + path.removeprefix(probe.package)] = text
         return copies
 
-    return replace(probe, package=package, files=flip(probe.files)), flip(new_files)
+    # Each inline case has a copy of the conversion. Elsewhere the direct cases reach all of it.
+    cases = [case for case in probe.cases if probe.kind == "inline" or case.startswith("direct")]
+    twin = replace(probe, package=package, files=flip(probe.files), cases=tuple(cases))
+    return twin, flip(new_files)

@@ -1,5 +1,7 @@
 """The body of a case: a source, a conversion, some carriers and a use, inside some control flow."""
 
+from functools import partial
+
 from tests.rewrites.carriers import carry
 from tests.rewrites.cases import Value
 from tests.rewrites.number_uses import use_number
@@ -81,11 +83,14 @@ def _use_other_dtype(case, conversion, operand):
 
 def _use_struct(case, struct, direction, operand, source):
     choices = case.choices
-    made = struct.encode(case, operand) if direction == "encode" else struct.from_code(operand)
+    make = partial(struct.encode, case) if direction == "encode" else struct.from_code
+    made = make(operand)
     if source.mutation and choices.chance("beside a mutation", 0.15):
         _put_beside(case, f"{made}.{struct.field}", source.mutation)
     spare = struct.from_code(case.other_code)
-    if choices.chance("encoded spare", 0.4):
+    if source.mutation and choices.chance("mutating spare", 0.4):
+        spare = make(source.mutation)
+    elif choices.chance("encoded spare", 0.4):
         spare = struct.encode(case, case.y)
     value = carry(case, choices.within("after"), Value(made, struct.name, spare), 0.45)
     use_struct(case, choices.within("use"), struct, value)

@@ -106,7 +106,7 @@ class Conversion:
             default = "" if self.direction == "encode" else " = DType.float32"
             parameters.append(f"dtype: DType{default}")
         if self.lanes == "width":
-            parameters.append("width: Int")
+            parameters.insert(0, "width: Int")
         types = [self.spell.type(self.real_type), self.spell.type(self.code_type)]
         operand_type, result_type = types if self.direction == "encode" else reversed(types)
         operand = field

@@ -137,6 +137,8 @@ class Struct:
         left, right = self.unpacked("self"), self.unpacked("{other}")
         if self.choices.chance(f"{name} on bits", 0.5 if name in ("eq", "ne") else 0.15):
             left, right = f"self.{self.field}", f"{{other}}.{self.field}"
+        if self.choices.chance(f"{name} is mirrored", 0.3):
+            left, right, operator = right, left, operator.translate(str.maketrans("<>", "><"))
         signature = f"__{name}__(self, {{other}}: Self) -> Bool"
         self._method(name, signature, f"return {left} {operator} {right}")
 
@@ -198,6 +200,9 @@ class Struct:
             "is_finite": f"{magnitude} <= {form.largest:#x}",
             "is_zero": f"{magnitude} == 0",
         }
+        if self.choices.chance(f"{name} by value", 0.3):
+            value = self.unpacked("self")
+            tests |= {"is_nan": f"{value} != {value}", "is_zero": f"{value} == 0"}
         self._method(name, f"{name}(self) -> Bool", f"return {tests[name]}")
 
     def need_mutator(self):
