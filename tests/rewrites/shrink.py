@@ -44,7 +44,24 @@ class Shrinker:
                 outcomes = self._try(batch, failures, without_compiler)
                 for (index, _), outcome in zip(batch, outcomes, strict=True):
                     answers[index].append(outcome if failures[index][0] in outcome.kinds else None)
-        return [(kind, outcome) for (kind, _), outcome in zip(failures, smallest, strict=True)]
+        kinds = [kind for kind, _ in failures]
+        return list(zip(kinds, self._alone(kinds, smallest), strict=True))
+
+    def _alone(self, kinds, outcomes):
+        """Migrate each probe in a project of its own, since neighbours change the helpers' names.
+
+        An outcome stays as it is if its failure needs those neighbours.
+        """
+        alone = []
+        for number, outcome in enumerate(outcomes):
+            seed, kept = outcome.probe.seed, outcome.probe.decisions
+            probe = compose(seed, f"probe{number}", self.version, self.flag_sets, kept)
+            alone += trial.migrate(self.tool, [probe], self.version)
+        trial.compile_and_compare(alone, self.version)
+        return [
+            single if kind in single.kinds else outcome
+            for kind, single, outcome in zip(kinds, alone, outcomes, strict=True)
+        ]
 
     def _try(self, batch, failures, without_compiler):
         probes = []
@@ -103,7 +120,8 @@ def save(kind, outcome, version, folder):
         *details,
         "",
         f"Mojo {version}, seed {probe.seed}, {probe.kind}, {probe.form.dtype}",
-        f"`after` is `before` after: migrate-dtypes --write --allow-dirty {' '.join(probe.flags)}",
+        f"Migrated with: migrate-dtypes before --write --allow-dirty {' '.join(probe.flags)}",
+        "To compile a side: mojo build -I after main.mojo",
         f"Decisions: {', '.join(sorted(probe.decisions))}",
     ]
     (root / "failure.txt").write_text("\n".join(lines) + "\n")

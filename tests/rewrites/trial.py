@@ -63,7 +63,8 @@ def compile_and_compare(outcomes, version):
             continue
         entries.append((outcome, outcome.probe, outcome.new_files))
         # What an accepted cause covers is known only for the constants' own values.
-        if outcome.probe.constants and not outcome.probe.accepted:
+        is_tested = outcome.probe.constants and not lost_branches(outcome.probe, outcome.new_files)
+        if is_tested and not outcome.probe.accepted:
             entries.append((outcome, *flipped(outcome.probe, outcome.new_files)))
     probes = [probe for _, probe, _ in entries]
     with tempfile.TemporaryDirectory(prefix="rewrites-") as folder:
