@@ -27,6 +27,9 @@ START_EMPTY = POINTERS - {"OwnedPointer", "ArcPointer"} | _words(
 )
 """The containers that hold no element when they are built without arguments."""
 
+POINTER_FIELDS = _words("ptr")
+"""The fields by which the library's tensors give their own memory."""
+
 # Methods of containers. These only move elements about, whatever their type.
 GIVES_ELEMENT = _words(
     "pop popleft value take or_else unsafe_get unsafe_value unsafe_take take_pointee"
@@ -58,8 +61,6 @@ CALLS_METHOD = {
     for name in _words("abs Int Bool Float64 len round floor ceil trunc")
 }
 """The builtins that only call a method of their argument."""
-RUN_UNNAMED = _words("__float__ __index__ __iter__ __copyinit__").union(CALLS_METHOD.values())
-"""The methods that the language runs on a value where the code does not name them."""
 DERIVED = {"Writable": "write_to", "Equatable": "__eq__", "Comparable": "__eq__"}
 DERIVED |= {"Hashable": "__hash__", "KeyElement": "__hash__"}
 """Traits whose method the compiler derives from the fields, unless the struct has its own."""
@@ -69,21 +70,26 @@ ImplicitlyDestructible ImplicitlyDeletable UnknownDestructibility""")
 REFLECTION = _words("""conforms_to trait_downcast downcast rebind reflect reflection get_type_name
 _type_is_eq type_of __type_of""")
 """What lets it look all the same."""
-PURE_FUNCTIONS = (
+_PURE_MODULES = _words("math bit utils.numerics sys.info builtin.math")
+_PURE_FUNCTIONS = (
     KEEP_TYPE
     | SIZES
-    | _words("""len range bitcast rebind materialize isnan isinf
-isfinite inf nan exp2 log log2 pow ldexp frexp divmod copysign clamp ceildiv byte_swap
-count_leading_zeros bit_width Index IndexList constrained debug_assert Error""")
+    | _words("""len range bitcast rebind materialize pow divmod enumerate zip type_of Index
+IndexList Error""")
 )
+LOADS = _words("load unsafe_load aligned_load unsafe_get")
+STORES = _words("append store unsafe_store unsafe_set aligned_store")
+"""The methods that read an element, and those that write their last argument to one."""
 PURE_METHODS = (
     POINTER_CASTS
     | GIVES_SAME
-    | _words("""load unsafe_load aligned_load unsafe_get get
-value unsafe_value or_else unsafe_ptr as_bytes cast to_bits slice shuffle join interleave
-deinterleave select clamp eq ne lt le gt ge reduce_max reduce_min reduce_add dim size""")
+    | _words("""get value unsafe_value or_else unsafe_ptr as_bytes cast to_bits slice shuffle join
+interleave deinterleave select clamp eq ne lt le gt ge reduce_max reduce_min reduce_add dim size
+format""")
 )
-"""These two only compute a value from what they are given, or read it from memory."""
+"""These only compute a value from what they are given, or read it from memory."""
+REDUCTIONS = _words("reduce_max reduce_min max min lane_group_max lane_group_max_and_broadcast")
+"""What gives the largest or the least of a vector's lanes, or of a GPU's threads."""
 
 GPU_NAMES = _words("""thread_idx block_idx global_idx thread_idx_int block_idx_int global_idx_int
 lane_id warp_id is_gpu is_nvidia_gpu is_amd_gpu is_apple_gpu""")
@@ -91,6 +97,15 @@ lane_id warp_id is_gpu is_nvidia_gpu is_amd_gpu is_apple_gpu""")
 LAUNCHERS = _words("""enqueue_function enqueue_function_checked enqueue_function_unchecked
 enqueue_function_experimental compile_function compile_function_checked compile_function_unchecked
 compile_function_experimental""")
+
+
+def is_pure(module: str, function: str) -> bool:
+    """Return whether a function of the library only computes a value from its arguments."""
+    module = module.removeprefix("std.")
+    is_arithmetic = module in _PURE_MODULES or module.partition(".")[0] in _PURE_MODULES
+    return (is_arithmetic and function != "iota") or (
+        function in _PURE_FUNCTIONS and not module.startswith("gpu")
+    )
 
 
 def spell_scalar(dtype: str) -> str:

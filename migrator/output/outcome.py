@@ -10,7 +10,7 @@ from migrator.project.tree import Project
 
 if TYPE_CHECKING:
     from migrator.output.verify.verification import Verification
-    from migrator.plan.evidence import Evidence
+    from migrator.plan.explain.evidence import Evidence
 
 
 class Outcome(NamedTuple):

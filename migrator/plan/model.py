@@ -9,7 +9,7 @@ from migrator.project.tree import Project
 from migrator.records import Change, Finding, Target
 
 if TYPE_CHECKING:
-    from migrator.plan.evidence import Evidence
+    from migrator.plan.explain.evidence import Evidence
 
 
 class Advice(NamedTuple):

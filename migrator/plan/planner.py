@@ -14,26 +14,26 @@ from migrator.passes.model import Context
 from migrator.passes.references.follow import follow_changes
 from migrator.passes.reporter import Reporter, unused_suppressions
 from migrator.passes.suppressions import Suppressions
-from migrator.plan import accounts
-from migrator.plan.attempts import run_passes
-from migrator.plan.dtypes_setting import check_dtypes, modules_for
-from migrator.plan.leftovers import without_leftovers
-from migrator.plan.lost_comments import lost_comments
+from migrator.plan.choose.dtypes_setting import check_dtypes, modules_for
+from migrator.plan.choose.leftovers import without_leftovers
+from migrator.plan.choose.overlaps import disentangled
+from migrator.plan.choose.selection import check_names, decide, unless_failed
+from migrator.plan.explain import accounts
+from migrator.plan.explain.lost_comments import lost_comments
 from migrator.plan.model import Advice, Plan
-from migrator.plan.overlaps import disentangled
-from migrator.plan.selection import check_names, decide, unless_failed
+from migrator.plan.rewrite.attempts import run_passes
 from migrator.project.cache import Cache
 from migrator.project.tree import SUFFIXES, Project
 from migrator.prover.memo import keeping_in
 from migrator.records import Change, Finding
-from migrator.targets.barren import Barren
 from migrator.targets.blocks.quantisers import Quantiser, find_quantisers
 from migrator.targets.find import find_candidates
 from migrator.targets.model import Candidate
-from migrator.targets.skim import candidate_modules
+from migrator.targets.prefilter.files import candidate_modules
+from migrator.targets.prefilter.remembered import EmptyFiles
 
 if TYPE_CHECKING:
-    from migrator.plan.evidence import Evidence
+    from migrator.plan.explain.evidence import Evidence
 
 
 def make_plan(
@@ -60,12 +60,12 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
 
     everything = list(modules.all.values())
     named = (each for name in project.config.dtypes for each in modules_for(context, name))
-    known = cache and Barren(cache, project, modules)
+    known = cache and EmptyFiles(cache, project, modules)
     skimmed = everything if exhaustive else candidate_modules(modules, known.paths if known else ())
     searched = [*dict.fromkeys([*skimmed, *named])]
-    candidates, doubts, barren = find_candidates(index, project, searched, exhaustive=exhaustive)
+    candidates, doubts, empty = find_candidates(index, project, searched, exhaustive=exhaustive)
     if known:
-        known.save(barren)
+        known.save(empty)
     for doubt in [*doubts, *check_dtypes(context, candidates)]:
         reporter.add("unknown-format", *doubt)
     check_names(context, candidates)
@@ -76,7 +76,7 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
 
     decisions = [decide(context, candidate) for candidate in candidates]
     hazards = scan.check(context, exhaustive=exhaustive)
-    decisions = disentangled([unless_failed(context, decision) for decision in decisions])
+    decisions = disentangled(index, [unless_failed(context, decision) for decision in decisions])
     decisions = [
         d
         for d in decisions
@@ -118,6 +118,9 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         reporter.insist(
             "analysis-failed", module, code.child_by_field_name("name") or code, message
         )
+    for symbol, limit in index.limits.items():
+        message = f"the search stopped early in {symbol.qualified}: {limit}"
+        reporter.insist("search-limit", symbol.module, symbol.identifier, message)
     is_partial = bool(project.config.only) or any(
         e.refusals or e.blocks or e.first_step for e in attempt.decisions
     )
@@ -132,12 +135,12 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     findings.update(unused_suppressions(context, partial=is_partial))
 
     def evidence() -> "Evidence":
-        from migrator.plan.evidence import gather
+        from migrator.plan.explain.evidence import gather
 
         return gather(index, attempt, reach, changes, quantisers, error)
 
     def advice() -> Advice | None:
-        from migrator.plan.advice import next_flags
+        from migrator.plan.explain.advice import next_flags
 
         return next_flags(context, attempt.decisions)
 

@@ -212,7 +212,7 @@ class Analysis:
         """Whether it does nothing but the compiler's own cast."""
         nodes = list(ir.nodes(self.program.result))
         names = {node.name for node in nodes if isinstance(node, ir.Op)}
-        straight = not any(isinstance(node, ir.If | ir.While) for node in nodes)
+        straight = not any(isinstance(node, ir.If | ir.Loop) for node in nodes)
         casts = {"encode", "decode"}
         return straight and bool(names & casts) and names <= {*casts, "cast", "bitcast"}
 

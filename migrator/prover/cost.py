@@ -6,6 +6,7 @@ each native cast. `python -m benchmarks.rewrites` holds the estimates against th
 
 from collections.abc import Set
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ Casts = Set[tuple[str, str]]
 """Each is a direction and a dtype."""
 
 _WEIGHTS = {
-    **dict.fromkeys(("if", "not", "within", "exact", "if_exact", "code_of", "widen"), 0),
+    **dict.fromkeys(("not", "within", "exact", "if_exact", "code_of", "widen"), 0),
     **dict.fromkeys(("lookup", "item", "floor", "ceil", "trunc", "round"), 2),
     **dict.fromkeys(("pow2", "exponent", "significand"), 4),
     **dict.fromkeys(("log", "log2"), 20),
@@ -42,12 +43,16 @@ class _Counter(Evaluator):
         self.total = 0.0
         self._from_input = _slots_from_input(program)
 
+    def _check(self, statement: ir.Check, activation: Any) -> None:
+        """What only the checker computes takes no time."""
+
     def _varies(self, value: Interval) -> bool:
         return len(value.lo) == len(self._active) and len(np.unique(value.lo[self._active])) > 1
 
     def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
+        numbers = [arg for arg, e in zip(args, expr.args, strict=True) if e.dtype != "table"]
         # What owes nothing to the input is a constant, which the compiler folds.
-        if _reads(expr, self._from_input) or any(map(self._varies, args)):
+        if _reads(expr, self._from_input) or any(map(self._varies, numbers)):
             share = float(self._active.mean())
             if expr.name in ("encode", "decode"):
                 form = FORMATS[expr.dtype if expr.name == "encode" else expr.args[0].dtype]
@@ -69,9 +74,13 @@ def _slots_from_input(program: ir.Program) -> set[int]:
         for step in steps:
             if isinstance(step, ir.Assign) and _reads(step.value, slots):
                 slots.add(step.slot)
-            elif isinstance(step, ir.While) and _reads(step.condition, slots):
+            elif isinstance(step, ir.Loop) and _reads(_test_of(step), slots):
                 slots.update(node.slot for node in ir.nodes(step) if isinstance(node, ir.Assign))
     return slots
+
+
+def _test_of(loop: ir.Loop) -> ir.Expr:
+    return next(step.condition for step in loop.body if isinstance(step, ir.If))
 
 
 def _reads(expr: ir.Expr, slots: set[int]) -> bool:

@@ -26,6 +26,7 @@ _CROWD = 512
 MAX_GUESSES = 3
 """How many two-way choices one run may leave to its caller."""
 
+_VARYING_TABLE = "a table that depends on the input"
 _EXACT = {"exact": Fate.OPEN, "code_of": Fate.OFF_GRID, "if_exact": Fate.SKIPPED}
 """Each takes a float to the code that holds it. They differ in the fate of other floats."""
 _STEPPING = ("rshift", "floor", "trunc", "ceil", "round", "cast", "and")
@@ -38,17 +39,18 @@ _COMPARISONS = {
 _NEVER_IDLE = frozenset(
     {*_COMPARISONS, "isnan", "isinf", "isfinite", "floor", "ceil", "trunc", "round", "pow2"}
     | {"power", "clz", "lookup", "encode", "decode", "widen", "log", "log2", "exponent", *_EXACT}
+    | {"rounded", "rounded_product"}
 )
 
 
 def _may_be_idle(expr: ir.Op) -> bool:
-    """Whether the compiler could drop an operation. `neg`, `abs` and `select` see to themselves."""
+    """Whether the compiler could drop an operation. `neg`, `abs` and `blend` see to themselves."""
     source = expr.args[0].dtype
     if expr.name == "cast":
         return (source in FLOATS) == (expr.dtype in FLOATS)
     if source in FLOATS and expr.name in ("neg", "abs"):
         return False
-    return expr.name not in _NEVER_IDLE and expr.name != "select"
+    return expr.name not in _NEVER_IDLE and expr.name != "blend"
 
 
 def _merged_casts(operations: list[ir.Op]) -> set[str]:
@@ -64,6 +66,8 @@ def _merged_casts(operations: list[ir.Op]) -> set[str]:
 
 
 def held_as(dtype: str) -> str:
+    if dtype == "table":
+        return "uint8"  # That of an empty one.
     return FORMATS[dtype].storage if dtype in FORMATS else dtype
 
 
@@ -91,20 +95,12 @@ class Evaluation(NamedTuple):
 
 
 @dataclass
-class _Loop:
-    broken: Array
-    continued: Array
-
-
-class _Table(NamedTuple):
-    lanes: Array
-    items: list[Interval]
-
-
-@dataclass
 class _Activation:
     result: Interval | None = None
-    loops: list[_Loop] = field(default_factory=list)
+    left_by: Place | None = None
+    """For a single lane, the `return` or assignment that gave the result."""
+    broken: list[Array] = field(default_factory=list)
+    """For each loop that is running, the lanes that have left it."""
 
 
 class Evaluator:
@@ -145,13 +141,13 @@ class Evaluator:
         self._lanes = len(inputs.lo)
         self._late = np.zeros(self._lanes, bool)
         self._slots = {0: inputs}
-        self._tables: dict[int, _Table] = {}
         self._alive = self._active = np.ones(self._lanes, bool)
         self._fates, self._shaky = np.zeros(self._lanes, np.int8), ~self._alive
         self._guesses, self._asked = guesses, np.zeros(self._lanes, np.int8)
         self._stuck: Undecidable | None = None
         self._place = self._left_by = self.program.place
         self._set_at: dict[int, Place | None] = {}
+        self._chosen_at: Place | None = None
         with np.errstate(all="ignore"):
             for number, extra in enumerate(self.program.extras, 1):
                 low = self._value(extra.low)
@@ -193,52 +189,35 @@ class Evaluator:
     def _block(self, block: ir.Block, activation: _Activation) -> None:
         for statement in block:
             if isinstance(statement, ir.Assign):
-                value = self._value(statement.value)
-                old = None if statement.declares else self._slots.get(statement.slot)
-                self._slots[statement.slot] = (
-                    value if old is None else select(self._active, value, old)
-                )
-                if self._lanes == 1:
-                    own = None if statement.declares else statement.place
-                    is_copy = isinstance(statement.value, ir.Var)
-                    self._set_at[statement.slot] = (
-                        is_copy and self._origin(statement.value)
-                    ) or own
-                continue
-            if isinstance(statement, ir.If):
+                self._assign(statement, activation)
+            elif isinstance(statement, ir.If):
                 self._branch(statement, activation)
-            elif isinstance(statement, ir.While):
+            elif isinstance(statement, ir.Loop):
                 self._loop(statement, activation)
             elif isinstance(statement, ir.Exit):
                 self._exit(statement, activation)
-            elif isinstance(statement, ir.Store):
-                self._store(statement)
+            elif isinstance(statement, ir.Check):
+                self._check(statement, activation)
             else:
                 self._place = statement.place
                 self._drop(self._active, statement.construct, statement.fate)
-            if not np.count_nonzero(self._active):
+            if not isinstance(statement, ir.Assign) and not np.count_nonzero(self._active):
                 return
 
-    def _store(self, statement: ir.Store) -> None:
-        """A table is the same for all lanes, so all that made it must change it alike."""
-        if not statement.args:
-            self._tables[statement.slot] = _Table(self._active, [])
-            return
-        table, args = self._tables[statement.slot], [self._value(each) for each in statement.args]
-        self._place, lane = statement.place, int(self._active.argmax())
-        value, *index = (a.each(lambda side: side[lane % len(side) :][:1].copy()) for a in args)
-        is_whole = table.lanes is self._active
-        is_shared = (is_whole or np.array_equal(table.lanes & self._alive, self._active)) and all(
-            ((unsigned(side) == unsigned(side)[lane]) | ~self._active).all()
-            for each in args
-            for side in (each.lo, each.hi)
-            if len(side) > 1
-        )
-        at = int(index[0].lo[0]) if index else len(table.items)
-        if is_shared and 0 <= at < len(table.items) + (not index):
-            table.items[at : at + 1] = [value]
-        else:
-            self._drop(self._active, "a table that depends on the input", Fate.OPEN)
+    def _check(self, statement: ir.Check, activation: _Activation) -> None:
+        self._block(statement.body, activation)
+
+    def _assign(self, statement: ir.Assign, activation: _Activation) -> None:
+        value = self._value(statement.value)
+        if self._lanes == 1:
+            self._set_at[statement.slot] = self._origin(statement.value)
+        if not statement.declares and statement.value.dtype == "table":
+            if activation.broken[-1].any():
+                self._drop(self._active, _VARYING_TABLE, Fate.OPEN)
+                return
+        elif not statement.declares and not self._active.all():
+            value = select(self._active, value, self._slots[statement.slot])
+        self._slots[statement.slot] = value
 
     def _branch(self, statement: ir.If, activation: _Activation) -> None:
         then, otherwise = self._decide(statement.condition, statement.place)
@@ -250,56 +229,51 @@ class Evaluator:
             survivors.append(self._active)
         self._active = survivors[0] | survivors[1]
 
-    def _loop(self, statement: ir.While, activation: _Activation) -> None:
+    def _loop(self, statement: ir.Loop, activation: _Activation) -> None:
         nobody = np.zeros(self._lanes, bool)
-        loop = _Loop(nobody, nobody)
-        activation.loops.append(loop)
-        for turn in range(self.turns):
-            self._active, finished = self._decide(statement.condition, statement.place)
-            loop.broken = loop.broken | finished
+        activation.broken.append(nobody)
+        for turn in range(self.turns + 1):
             staying = int(np.count_nonzero(self._active))
-            if turn >= 16 and self._lanes >= max(_CROWD, 8 * staying):
+            if turn > 16 and self._lanes >= max(_CROWD, 8 * staying):
                 self._late, self._alive = self._late | self._active, self._alive & ~self._active
                 self._active, staying = nobody, 0
             if not staying:
                 break
             self._block(statement.body, activation)
-            self._active, loop.continued = self._active | loop.continued, nobody
         self._place = statement.place
         self._drop(self._active, f"a loop that runs more than {self.turns} times", Fate.OPEN)
-        self._active = activation.loops.pop().broken
+        self._active = activation.broken.pop()
 
     def _exit(self, statement: ir.Exit, activation: _Activation) -> None:
-        if statement.value is not None:
+        if statement.value is None:
+            activation.broken[-1] = activation.broken[-1] | self._active
+        else:
             value = self._value(statement.value)
             if self._lanes == 1 and self._active[0]:
-                self._left_by = self._origin(statement.value) or statement.place
-            earlier = activation.result
-            activation.result = value if earlier is None else select(self._active, value, earlier)
-        elif not activation.loops:
-            self._drop(self._active, f"`{statement.kind}` outside a loop")
-        elif statement.kind == "break":
-            activation.loops[-1].broken = activation.loops[-1].broken | self._active
-        else:
-            activation.loops[-1].continued = activation.loops[-1].continued | self._active
+                own = statement.place if statement.place.line else None
+                origin = None if statement.is_early else self._origin(statement.value)
+                activation.left_by = origin or own
+            if activation.result is None:
+                activation.result = value
+            elif statement.value.dtype == "table":
+                self._drop(self._active, _VARYING_TABLE, Fate.OPEN)
+            else:
+                activation.result = select(self._active, value, activation.result)
         self._active = np.zeros(self._lanes, bool)
 
-    def _origin(self, returned: ir.Expr) -> Place | None:
-        """Where a returned value was chosen, if that is not at the `return` itself."""
-        while isinstance(returned, ir.Op) and len(returned.args) == 1:
-            returned = returned.args[0]
-        if isinstance(returned, ir.Call):
-            chooses = any(isinstance(each, ir.If) for each in ir.nodes(returned))
-            return self._left_by if chooses else None
-        return self._set_at.get(returned.slot) if isinstance(returned, ir.Var) else None
+    def _origin(self, value: ir.Expr) -> Place | None:
+        """Where a value that was just computed was chosen, if it is one of several."""
+        while isinstance(value, ir.Op) and len(value.args) == 1:
+            value = value.args[0]
+        if isinstance(value, ir.Call):
+            return self._chosen_at
+        return self._set_at.get(value.slot) if isinstance(value, ir.Var) else None
 
     def _value(self, expr: ir.Expr) -> Interval:
         if isinstance(expr, ir.Const):
             return _constant(expr.dtype, expr.bits)
         if isinstance(expr, ir.Var):
-            if expr.slot not in self._slots:
-                self._drop(self._active, "a variable that has no value")
-            return self._slots.get(expr.slot) or _constant(expr.dtype, 0)
+            return self._slots[expr.slot]
         self.work += self._lanes + _OVERHEAD
         if self.work > self.budget:
             raise Undecidable("a proof that exceeds the work limit", self.program.place)
@@ -307,11 +281,12 @@ class Evaluator:
             caller, activation = self._active, _Activation()
             self._block(expr.body, activation)
             self._active = caller & self._alive
+            if self._lanes == 1 and activation.result:
+                if self._active[0]:
+                    self._left_by = activation.left_by or self._left_by
+                chooses = any(isinstance(node, ir.If) for node in ir.nodes(expr))
+                self._chosen_at = activation.left_by if chooses else None
             return activation.result or _constant(expr.dtype, 0)
-        if expr.name == "if":
-            return self._conditional(expr)
-        if expr.name == "item":
-            return self._item(expr)
         if expr.name == "lookup" and all(isinstance(each, ir.Const) for each in expr.args[1:]):
             return self._constant_item(expr)
         args = [self._value(each) for each in expr.args]
@@ -320,19 +295,9 @@ class Evaluator:
         if self._guesses is not None and expr.name in _STEPPING:
             result = self._guess(result, _two_ends(expr, args, result))
         for each in args:
-            if each.unrounded and _may_be_idle(expr):
+            if each.unrounded and expr.dtype != "table" and _may_be_idle(expr):
                 result = floats.passed_through(result, each.unrounded, self._drop)
         return result
-
-    def _conditional(self, expr: ir.Op) -> Interval:
-        then, otherwise = self._decide(expr.args[0], expr.place)
-        sides = []
-        for lanes, side in zip((then, otherwise), expr.args[1:], strict=True):
-            self._active = lanes
-            if np.count_nonzero(lanes):
-                sides.append(self._value(side))
-        self._active = (then | otherwise) & self._alive
-        return select(then, *sides) if sides[1:] else [*sides, _constant(expr.dtype, 0)][0]
 
     def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
         name, drop = expr.name, self._drop
@@ -340,11 +305,18 @@ class Evaluator:
             return _COMPARISONS[name](*args)  # type: ignore[operator, no-any-return]
         if name == "nan":
             return floats.any_nan(expr.dtype)
+        if expr.dtype == "table" or name in ("item", "length"):
+            return self._on_table(expr, args)
         source, target = expr.args[0].dtype, held_as(expr.dtype)
-        if name == "select":
+        if name == "blend":
             truth = self._guess(args[0], args[0].lo != args[0].hi)
             drop(truth.lo != truth.hi, "a choice on an uncertain value")
             return select(truth.lo, args[1], args[2])
+        if name == "rounded_product":  # A fused multiply-add would not round it.
+            name = "exact" if self._may_fuse else "rounded"
+        if name == "rounded":
+            drop(np.isnan(args[0].lo), f"a {expr.dtype} NaN", Fate.OPEN)
+            return casts.encode(args[0], FORMATS[expr.dtype], self.machine, drop)
         if name in _EXACT:
             if name == "exact":  # A NaN's bits are up to the CPU, and so is a subnormal's fate.
                 tiny = (args[0].lo != 0) & (np.abs(args[0].lo) < 2.0**-126)
@@ -353,7 +325,7 @@ class Evaluator:
         if name == "widen":
             return casts.decode(args[0], standard.widened(FORMATS[source]), drop)
         if name == "lookup":
-            return self._lookup(args[0], args[1:])
+            return self._picked(args[0], self._table_of(args[1:]))
         if name in ("encode", "decode"):
             return self._native(name, FORMATS[expr.dtype if name == "encode" else source], args[0])
         if name in ("cast", "bitcast"):
@@ -382,27 +354,45 @@ class Evaluator:
             )
         return floats.OPERATIONS[name](*args, drop)
 
-    def _item(self, expr: ir.Op) -> Interval:
-        table, index = expr.args[0], self._value(expr.args[1])
-        assert isinstance(table, ir.Var)
-        self._place, made = expr.place, self._tables.get(table.slot)
-        if made is None or not made.items:
+    def _on_table(self, expr: ir.Op, args: list[Interval]) -> Interval:
+        """A table's arrays run over its items, and not over the lanes."""
+        if expr.name == "table":
+            return self._table_of(args)
+        table = args[0]
+        if expr.name == "length":
+            return point(np.array([len(table.lo)]))
+        if expr.name == "item" and len(table.lo) and table.lo.dtype == held_as(expr.dtype):
+            return self._picked(args[1], table)
+        if expr.name == "item":
             self._drop(self._active, "an index outside its table", Fate.UNDEFINED)
             return _constant(expr.dtype, 0)
-        return self._lookup(index, made.items)
+
+        item = self._table_of(args[1:2])
+        at = int(self._table_of(args[2:]).lo[0]) if expr.name == "put" else len(table.lo)
+        if expr.name == "put" and not 0 <= at < len(table.lo):
+            self._drop(self._active, "an index outside its table", Fate.UNDEFINED)
+        sides = zip(table[:2], item[:2], strict=True)
+        low, high = (
+            np.concatenate([old[:at], new, old[at + 1 :]], dtype=new.dtype, casting="unsafe")
+            for old, new in sides
+        )
+        return Interval(low, high)
+
+    def _table_of(self, items: list[Interval]) -> Interval:
+        """Return a table of values that must be the same for all active lanes."""
+        lane = int(self._active.argmax())
+        for side in (side for item in items for side in item[:2] if len(side) > 1):
+            if ((unsigned(side) != unsigned(side)[lane]) & self._active).any():
+                self._drop(self._active, _VARYING_TABLE, Fate.OPEN)
+        low = np.array([item.lo[lane % len(item.lo)] for item in items])
+        high = np.array([item.hi[lane % len(item.hi)] for item in items])
+        return Interval(low, high)
 
     def _constant_item(self, expr: ir.Op) -> Interval:
         index, held = self._value(expr.args[0]), np.dtype(held_as(expr.args[1].dtype))
         bits = [each.bits for each in expr.args[1:] if isinstance(each, ir.Const)]
         self._place = expr.place
         return self._picked(index, point(np.array(bits, f"u{held.itemsize}").view(held)))
-
-    def _lookup(self, index: Interval, items: list[Interval]) -> Interval:
-        table = Interval(
-            np.concatenate([each.lo[:1] for each in items]),
-            np.concatenate([each.hi[:1] for each in items]),
-        )
-        return self._picked(index, table)
 
     def _picked(self, index: Interval, table: Interval) -> Interval:
         index = self._guess(index, index.hi - index.lo == 1)

@@ -1,8 +1,8 @@
-"""The small typed form that conversion code is lowered to.
+"""The small typed form that the prover runs. graph/program.py writes it.
 
 A dtype is `bool`, a numpy integer or float name, or a low-precision format, whose values are held
-as codes. Variables are numbered slots. Places take no part in equality, so the same code compares
-equal wherever it stands.
+as codes; or it is `table`, for a list that is the same for all inputs. Variables are numbered
+slots. Places take no part in equality, so the same code compares equal wherever it stands.
 """
 
 import struct
@@ -80,12 +80,10 @@ class Op:
 
 @dataclass(frozen=True)
 class Call:
-    """An inlined function: statements that end in a Return."""
+    """Statements that give a value by a return: a choice, or an inlined function."""
 
     dtype: str
     body: "Block"
-    place: Place = field(default=NOWHERE, compare=False, repr=False)
-    """Of the function."""
 
     @cached_property
     def size(self) -> int:
@@ -100,17 +98,14 @@ class Assign:
     slot: int
     value: Expr
     declares: bool = False
-    place: Place = field(default=NOWHERE, compare=False, repr=False)
+    """Whether the slot is new. Else the inputs that do not get here keep what it held."""
 
 
 @dataclass(frozen=True)
-class Store:
-    """Change a table: empty it, append a value, or set the item at an index."""
+class Check:
+    """Statements that are run only because they may fail."""
 
-    slot: int
-    args: tuple[Expr, ...]
-    """Nothing; a value; or a value and an index."""
-    place: Place = field(compare=False, repr=False)
+    body: "Block"
 
 
 @dataclass(frozen=True)
@@ -122,19 +117,22 @@ class If:
 
 
 @dataclass(frozen=True)
-class While:
-    condition: Expr
+class Loop:
+    """It runs until a break."""
+
     body: "Block"
     place: Place = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Exit:
-    """A return, with its value, or a break or continue."""
+    """A return, with its value, or a break."""
 
     kind: str
     value: Expr | None = None
     place: Place = field(default=NOWHERE, compare=False, repr=False)
+    is_early: bool = field(default=False, compare=False, repr=False)
+    """A report names an early return itself. Of the last, it names where the value was chosen."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +144,7 @@ class Fault:
     fate: Fate = Fate.OPEN
 
 
-Stmt = Assign | Store | If | While | Exit | Fault
+Stmt = Assign | Check | If | Loop | Exit | Fault
 Block = tuple[Stmt, ...]
 
 
@@ -165,6 +163,13 @@ class Program:
     result: Expr
     place: Place = field(compare=False, repr=False)
     extras: tuple[Extra, ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.input, self.result, self.extras))
 
     def given(self, number: int, extra: Extra) -> "Program":
         return replace(self, extras=(*self.extras[:number], extra, *self.extras[number + 1 :]))
@@ -202,16 +207,14 @@ def is_integer(dtype: str) -> bool:
 
 def children(node: Expr | Stmt) -> tuple[Expr | Stmt, ...]:
     match node:
-        case Op() | Store():
+        case Op():
             return node.args
-        case Call():
+        case Call() | Check() | Loop():
             return node.body
         case Assign() | Exit():
             return (node.value,) if node.value else ()
         case If():
             return (node.condition, *node.then, *node.otherwise)
-        case While():
-            return (node.condition, *node.body)
     return ()
 
 

@@ -6,31 +6,25 @@ from migrator.prover.ir import Program
 
 def bits_used(program: Program) -> int:
     """A mask of the input's bits that can affect the result."""
-    body = list(ir.nodes(program.result))
-    reassigned = {node.slot for node in body if isinstance(node, ir.Assign) and not node.declares}
+    assignments = [node for node in ir.nodes(program.result) if isinstance(node, ir.Assign)]
+    changing = {assignment.slot for assignment in assignments if not assignment.declares}
     wanted: dict[int, int] = {}
     pending: list[tuple[ir.Expr | ir.Stmt, int]] = [(program.result, -1)]
-    copies: list[ir.Assign] = []
-    while pending or copies:
+    waiting: list[ir.Assign] = []
+    while pending or waiting:
         if not pending:
             # A slot is declared before its readers, so the latest has all of its demand by now.
-            copies.sort(key=lambda each: each.slot)
-            copy = copies.pop()
-            pending.append(
-                (copy.value, wanted.get(copy.slot, 0) if isinstance(copy.value, ir.Var) else -1)
-            )
+            waiting.sort(key=lambda assignment: assignment.slot)
+            latest = waiting.pop()
+            pending.append((latest.value, wanted.get(latest.slot, -1)))
         node, mask = pending.pop()
         if isinstance(node, ir.Var):
             wanted[node.slot] = wanted.get(node.slot, 0) | mask
-        elif (
-            isinstance(node, ir.Assign)
-            and isinstance(node.value, ir.Var)
-            and node.slot not in reassigned
-        ):
-            copies.append(node)
+        elif isinstance(node, ir.Assign) and node.slot not in changing:
+            waiting.append(node)
         else:
             pending += [
-                (each, _demand(node, mask, at)) for at, each in enumerate(ir.children(node))
+                (part, _demand(node, mask, at)) for at, part in enumerate(ir.children(node))
             ]
     return wanted.get(0, 0) & (1 << ir.width(program.input)) - 1
 

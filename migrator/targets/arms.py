@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from tree_sitter import Node
 
+from migrator.graph import program
+from migrator.graph.nodes import is_fixed
 from migrator.mojo.syntax.nodes import (
     child,
     code_only,
@@ -16,7 +18,8 @@ from migrator.mojo.syntax.nodes import (
 )
 from migrator.mojo.types.infer import Index
 from migrator.prover import tabulate
-from migrator.targets.lowering.functions import lower_test
+from migrator.prover.ir import NOWHERE, Program
+from migrator.targets.lowering import graph_at
 from migrator.targets.model import Codec
 
 _LEAVING = ("return_statement", "raise_statement")
@@ -41,7 +44,7 @@ def arm_of(index: Index, codec: Codec) -> Arm | None:
         return any(names & words(code_only(each.text or b"")) for each in nodes)
 
     owner = codec.function.owner
-    shared = [e for e in codec.binding if owner and e[0] in (p.name for p in owner.parameters)]
+    shared = [e for e in codec.settings if owner and e[0] in (p.name for p in owner.parameters)]
     if shared:
         test = " and ".join(f"Self.{name} == {spelling}" for name, _, spelling in shared)
         is_new = all(mojo.has("def") for mojo in codec.machine.mojo.allowed)
@@ -75,15 +78,24 @@ def _count(code: Node, name: Node) -> int:
     return word_list(code_only(code.text or b"")).count(encoded(name))
 
 
+def _holds(index: Index, codec: Codec, condition: Node) -> bool | None:
+    """Return the truth of a condition at a codec's settings, if they alone decide it."""
+    test = graph_at(index, codec.function, codec.settings).tests.get(condition.id)
+    if test is None or not is_fixed(test):
+        return None
+    made = Program("uint8", program.constant(test, NOWHERE), NOWHERE)
+    run = tabulate.run_on(made, codec.machine, np.zeros(1))
+    return bool(run.value.lo[0]) if run.certain[0] else None
+
+
 def _taken(index: Index, codec: Codec, choice: Node, rest: list[Node]) -> list[Node]:
     clauses = [choice, *(each for each in parts(choice) if each.type.endswith("_clause"))]
     for clause in clauses:
         if clause.type != "else_clause":
-            test = lower_test(index, codec.function, codec.binding, child(clause, "condition"))
-            run = test and tabulate.run_on(test, codec.machine, np.zeros(1))
-            if not run or not run.certain[0]:
+            holds = _holds(index, codec, child(clause, "condition"))
+            if holds is None:
                 return []
-            if not run.value.lo[0]:
+            if not holds:
                 continue
         return statements(child(clause, "body"))
     do_leave = all(statements(child(each, "body"))[-1].type in _LEAVING for each in clauses)

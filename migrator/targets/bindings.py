@@ -1,134 +1,169 @@
-"""The values at which a function with parameters or a mode is judged: those that are in use."""
+"""The settings at which a function with parameters or a mode is judged: those that are in use."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
-from tree_sitter import Node
+from tree_sitter import Node as Syntax
 
+from migrator.graph import values as v
+from migrator.graph.build.graphs import graphs_of
+from migrator.graph.values import Thing, Value
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import is_reference
 from migrator.mojo.names.symbols import Formal, Symbol, bind
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, text, walk, words
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    field_text,
+    parent,
+    text,
+    too_deep,
+    unwrap,
+    walk,
+    words,
+)
 from migrator.mojo.types.infer import Index
 from migrator.prover.ir import FLOATS
-from migrator.targets.lowering import builtins
-from migrator.targets.lowering.expressions import Frame
-from migrator.targets.lowering.functions import is_field_width, is_width
-from migrator.targets.lowering.regions import Binding
-from migrator.targets.lowering.statements import Lowering
-from migrator.targets.lowering.values import DType, Text, Thing, Unsupported, Value, truth
+from migrator.targets.lowering import is_field_width, is_width
+from migrator.targets.regions import Setting, Settings
 
-_MOST = 8
+MOST_SETTINGS = 32
+"""Code that is used in more ways is judged at the first so many, and gets a `search-limit`."""
 
 
-def bindings(index: Index, function: Symbol) -> list[Binding]:
-    """The defaults, the constants at its calls, and each mode that its body tests for."""
-    settings = [each for each in function.parameters if not is_width(each, function)]
-    settings += [
-        each
-        for each in function.inputs[1:]
-        if index.annotated(function.module, each.annotation).dtype not in FLOATS
-    ]
-    if not settings:
+def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[Settings]:
+    """Return the defaults, the constants at its calls, and each mode that its body tests for.
+
+    It stops once there are more than `MOST_SETTINGS`. Without `sizes`, an Int counts only if it is
+    such a mode.
+    """
+    formals = [formal for formal in function.parameters if not is_width(formal, function)]
+    for formal in function.inputs[1:]:
+        if index.annotated(function.module, formal.annotation).dtype not in FLOATS:
+            formals.append(formal)
+    modes = {formal.name: list(_modes(index, function, formal)) for formal in formals}
+    if not sizes:
+        types = {f.name: index.annotated(function.module, f.annotation).name for f in formals}
+        formals = [f for f in formals if modes[f.name] or types[f.name] != "Int"]
+    if not formals:
         return [()]
-    found = [(), *(each for each, _ in _at_calls(index, function, settings))]
-    for formal in settings:
-        for mode in _modes(index, function, formal):
-            others = [tuple(e for e in each if e[0] != formal.name) for each in found]
-            found += [(*each, mode) for each in dict.fromkeys(others)]
-    defaults = {each.name: _constant(index, function.module, each.default) for each in settings}
-    distinct: dict[frozenset[tuple[str, Thing]], Binding] = {}
-    for each in found:
-        key = frozenset((name, thing) for name, thing, _ in each if thing != defaults[name])
-        distinct.setdefault(key, each)
-    return list(distinct.values())[: _MOST + 1]
+    defaults = {
+        formal.name: _constant(index, function.module, formal.default) for formal in formals
+    }
+    distinct: dict[frozenset[tuple[str, Thing]], Settings] = {}
+
+    def add(settings: Settings) -> None:
+        key = frozenset((name, thing) for name, thing, _ in settings if thing != defaults[name])
+        if len(distinct) <= MOST_SETTINGS:
+            distinct.setdefault(key, settings)
+
+    add(())
+    for settings, _ in _at_calls(index, function, formals):
+        add(settings)
+    for formal in formals:
+        for mode in modes[formal.name]:
+            for settings in list(distinct.values()):
+                add((*(other for other in settings if other.name != formal.name), mode))
+    return list(distinct.values())
 
 
-def bound_like(index: Index, function: Symbol, binding: Binding) -> Binding | None:
-    """The same binding, for the same function in another version of the project."""
-
-    def spelled(of: Binding) -> set[tuple[str, str]]:
-        return {(name, spelling) for name, _, spelling in of}
-
-    shared = list(instances(index, function.owner)) if function.owner else []
-    found = [*bindings(index, function), *shared] if binding else [()]
-    return next((each for each in found if spelled(each) == spelled(binding)), None)
+def note_if_cut(index: Index, declaration: Symbol, count: int) -> None:
+    if count > MOST_SETTINGS:
+        index.limits[declaration] = f"it is used with more than {MOST_SETTINGS} settings"
 
 
-def instances(index: Index, struct: Symbol) -> dict[Binding, str]:
-    """The parameters that a struct is used with, each with the name that it goes by."""
-    settings = [each for each in struct.parameters if not is_field_width(index, struct, each)]
-    found: dict[tuple[Thing, ...], tuple[Binding, str]] = {}
-    for binding, use in _at_calls(index, struct, settings) if settings else ():
-        values = tuple(thing for _, thing, _ in binding)
-        is_alias = parent(use).type == "constant_declaration"
-        if (
-            len(binding) >= sum(not each.default for each in settings)
-            and binding
-            and (is_alias or values not in found)
-        ):
-            found[values] = binding, field_text(parent(use), "left") if is_alias else text(use)
-    return dict(list(found.values())[:_MOST]) or {(): struct.name}
+def settings_like(index: Index, function: Symbol, settings: Settings) -> Settings | None:
+    """Return the same settings, for the same function in another version of the project."""
+
+    def spelled(of: Settings) -> set[tuple[str, str]]:
+        return {(setting.name, setting.spelling) for setting in of}
+
+    if not settings:
+        return ()
+    shared = instances(index, function.owner) if function.owner else {}
+    found = [*settings_of(index, function), *shared]
+    return next((other for other in found if spelled(other) == spelled(settings)), None)
 
 
-def calls_of(index: Index, function: Symbol) -> Iterator[tuple[Module, Node]]:
-    """Each place that names a function, other than its declaration and imports."""
+def instances(index: Index, struct: Symbol) -> dict[Settings, str]:
+    """Return the parameters that a struct is used with, each with the name that it goes by."""
+    formals = [formal for formal in struct.parameters if not is_field_width(index, struct, formal)]
+    needed = max(sum(not formal.default for formal in formals), 1)
+    found: dict[tuple[Thing, ...], tuple[Settings, str]] = {}
+    if formals:
+        for settings, use in _at_calls(index, struct, formals):
+            values = tuple(setting.thing for setting in settings)
+            is_alias = parent(use).type == "constant_declaration"
+            if len(settings) >= needed and (is_alias or values not in found):
+                found[values] = settings, field_text(parent(use), "left") if is_alias else text(use)
+    return dict(list(found.values())[: MOST_SETTINGS + 1]) or {(): struct.name}
+
+
+def calls_of(index: Index, function: Symbol) -> Iterator[tuple[Module, Syntax]]:
+    """Yield each place that names a function, other than its declaration and imports."""
     name = function.name.encode(errors="surrogateescape")
-    users, home = index.modules.mentioning([name]), function.module.path
-    index.modules.watched[home].add(function.name)
-    index.modules.consulted[home].update(each.path for each in users)
-    for module in users:
-        for node in () if module.problem else module.occurrences([name]):
-            above = parent(node)
-            named = above if above.type == "attribute" and not is_reference(node) else node
-            if (named == above or is_reference(node)) and index.entity_of(
-                module, named
-            ) in function.overloads:
+    for module in index.modules.watching(function.module.path, function.name):
+        if module.problem:
+            continue
+        for node in module.occurrences([name]):
+            named = node if is_reference(node) else parent(node)
+            is_use = named == node or named.type == "attribute"
+            if is_use and index.entity_of(module, named) in function.overloads:
                 yield module, named
 
 
 def _at_calls(
-    index: Index, function: Symbol, settings: list[Formal]
-) -> Iterator[tuple[Binding, Node]]:
-    for module, node in calls_of(index, function):
-        pairs: list[tuple[Formal, Node]] = []
-        if parent(node).type == "subscript":
-            node = parent(node)
-            pairs += function.given_parameters(arguments(node))
-        if parent(node).type == "call":
-            pairs += bind(function.inputs, arguments(parent(node))) or []
-        names = {each.name for each in settings}
-        values = [
-            (formal.name, _constant(index, module, each), each)
-            for formal, each in pairs
-            if formal.name in names
-        ]
-        yield (
-            tuple((name, thing, text(each)) for name, thing, each in values if thing is not None),
-            node,
-        )
+    index: Index, function: Symbol, formals: list[Formal]
+) -> Iterator[tuple[Settings, Syntax]]:
+    names = {formal.name for formal in formals}
+    for module, use in calls_of(index, function):
+        pairs: list[tuple[Formal, Syntax]] = []
+        if parent(use).type == "subscript":
+            use = parent(use)
+            pairs += function.given_parameters(arguments(use))
+        if parent(use).type == "call":
+            pairs += bind(function.inputs, arguments(parent(use))) or []
+        settings = []
+        for formal, value in pairs:
+            thing = _constant(index, module, value) if formal.name in names else None
+            if thing is not None:
+                settings.append(Setting(formal.name, thing, text(value)))
+        yield tuple(settings), use
 
 
-def _modes(index: Index, function: Symbol, formal: Formal) -> Iterator[tuple[str, Thing, str]]:
+def _modes(index: Index, function: Symbol, formal: Formal) -> Iterator[Setting]:
+    """Yield both values of a Bool, and each constant that anything else is compared with."""
     if index.annotated(function.module, formal.annotation).name == "Bool":
-        yield from ((formal.name, truth(each), str(each)) for each in (False, True))
-    for node in (
-        walk(function.body)
-        if formal.name.encode(errors="replace") in words(function.body.text or b"")
-        else ()
-    ):
-        is_test = node.type == "comparison" and field_text(node, "operator") in ("==", "!=")
-        if is_test and field_text(node, "left") == formal.name:
-            thing = _constant(index, function.module, child(node, "right"))
-            yield from (
-                [(formal.name, thing, field_text(node, "right"))] if thing is not None else ()
-            )
+        yield from (Setting(formal.name, v.truth(holds), str(holds)) for holds in (False, True))
+        return
+    name = formal.name.encode(errors="surrogateescape")
+    if name not in words(function.body.text or b""):
+        return
+    for test in walk(function.body):
+        if test.type != "comparison" or field_text(test, "operator") not in ("==", "!="):
+            continue
+        sides = [unwrap(child(test, "left")), unwrap(child(test, "right"))]
+        for own, other in (sides, reversed(sides)):
+            if _stands_for(index, function.module, own, formal):
+                thing = _constant(index, function.module, other)
+                if thing is not None:
+                    yield Setting(formal.name, thing, text(other))
 
 
-def _constant(index: Index, module: Module, node: Node | None) -> Thing | None:
-    with suppress(Unsupported, RecursionError):
-        thing = node and Lowering(index).lower(Frame(module), node)
-        is_struct = isinstance(thing, Value) and thing.kind.struct
-        if thing and (is_struct or isinstance(thing, DType | Text) or builtins.is_constant(thing)):
-            return thing
-    return None
+def _stands_for(index: Index, module: Module, name: Syntax | None, formal: Formal) -> bool:
+    """Return whether an expression is a formal's name, or that of a local which starts as it."""
+    while name and name.type == "identifier":
+        symbol = index.entity_of(module, name)
+        if not isinstance(symbol, Symbol) or symbol.module is not module:
+            return False
+        if symbol.node == formal.node or symbol.node.end_byte > name.start_byte:
+            return symbol.node == formal.node
+        name = symbol.node.child_by_field_name("right")
+    return False
+
+
+def _constant(index: Index, module: Module, syntax: Syntax | None) -> Thing | None:
+    if syntax is None or too_deep(syntax):
+        return None
+    thing, effects = graphs_of(index).expression(module, syntax)
+    is_value = isinstance(thing, Value | v.Literal | v.DType | v.Text)
+    return thing if is_value and v.is_fixed(thing) and not effects else None

@@ -5,23 +5,24 @@ import re
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
+from migrator.graph.build.graphs import graph_of
 from migrator.mojo.markers import marker_above, read_markers
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.identifiers import bare
-from migrator.mojo.syntax.nodes import line, words
+from migrator.mojo.syntax.nodes import code_only
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.faults import confined_to
 from migrator.project.tree import Project
-from migrator.prover import ir
 from migrator.targets.bindings import calls_of
 from migrator.targets.functions import function_codecs, has_float_end
 from migrator.targets.marked import marked_candidates
-from migrator.targets.model import Candidate, Codec, Doubt, calls_any
+from migrator.targets.model import Candidate, Codec, Doubt
 from migrator.targets.named import naming
-from migrator.targets.signs import shows_signs, table_names
-from migrator.targets.skim import kinds_in
-from migrator.targets.slicing.search import slices_in
+from migrator.targets.prefilter.files import kinds_in
+from migrator.targets.prefilter.functions import has_signs
+from migrator.targets.prefilter.helpers import Helpers
+from migrator.targets.slices.search import slices_in
 from migrator.targets.structs import struct_candidates
 
 _KEYWORD = re.compile(rb"(?m)^[ \t]*(?:async +)?(def|fn)\b")
@@ -30,62 +31,77 @@ _KEYWORD = re.compile(rb"(?m)^[ \t]*(?:async +)?(def|fn)\b")
 class Found(NamedTuple):
     candidates: list[Candidate]
     doubts: list[Doubt]
-    barren: list[Module]
+    empty: list[Module]
     """Those that were searched, and had no part in the result."""
 
 
 def find_candidates(
     index: Index, project: Project, modules: list[Module], *, exhaustive: bool = False
 ) -> Found:
+    modules = [module for module in modules if _is_ours(project, module)]
+    candidates, doubts = _structs(index, project, modules)
+    structs = {candidate.symbol for candidate in candidates if candidate.is_struct}
+    known = {m for struct in structs for m in index.all_members(struct) if m.name != "__init__"}
+    known |= {codec.function for candidate in candidates for codec in candidate.codecs}
+
+    functions = [f for m in modules for f in _functions(index, m) if f.owner not in structs]
+    tried = [function for function in functions if exhaustive or _may_be_whole(index, function)]
+    whole, unsure = _whole_functions(index, project, tried, known, structs)
+    known |= whole.keys()
+    known |= {f for module in modules for f in _functions(index, module, generated=True)}
+
+    sliced: dict[Symbol, list[Codec]] = {}
+    helpers = Helpers(index, known)
+    for function in functions:
+        with confined_to(index, function.module, function.node):
+            is_tried = function not in whole and (exhaustive or helpers.may_hold_slice(function))
+            if is_tried and (codecs := slices_in(index, function, project.machine, known)):
+                sliced[function] = codecs
+
+    for function, codecs in (whole | sliced).items():
+        if function in sliced:
+            codecs = [codec for codec in codecs if not codec.calls_any(sliced)]
+        elif _is_helper(index, project, function, whole.keys() | structs):
+            continue
+        for form in dict.fromkeys(codec.form for codec in codecs):
+            alike = tuple(codec for codec in codecs if codec.form == form)
+            candidates.append(Candidate(function.name, function, form, alike))
+    candidates.sort(key=lambda found: (found.symbol.module.path, found.symbol.node.start_byte))
+    for function, doubt in unsure.items():
+        if function not in sliced and sliced.keys().isdisjoint(_callees(index, function)):
+            doubts.append(doubt)
+
+    declarations = (*whole, *unsure, *sliced, *index.limits, *(c.symbol for c in candidates))
+    fruitful = {declared.module for declared in declarations} | {d.module for d in doubts}
+    fruitful |= {module for module, _ in index.faults}
+    empty = [m for m in modules if m not in fruitful and not read_markers(m.source)]
+    return Found(candidates, doubts, empty)
+
+
+def _structs(
+    index: Index, project: Project, modules: list[Module]
+) -> tuple[list[Candidate], list[Doubt]]:
+    """Return the structs that hold a code, and those that an earlier run made helpers of."""
     found: list[Candidate | Doubt | None] = []
-    modules = [each for each in modules if _is_ours(project, each)]
     for module in modules:
         found += marked_candidates(index, project, module)
         for struct in index.declarations(module):
             if struct.kind == "struct":
                 with confined_to(index, module, struct.node):
                     found += struct_candidates(index, project, struct)
-    candidates = [each for each in found if isinstance(each, Candidate)]
-    doubts = [each for each in found if isinstance(each, Doubt)]
-    taken = {each.symbol for each in candidates if each.is_struct}
-    known = {place_of(f) for each in taken for f in index.all_members(each) if f.name != "__init__"}
-    known |= {place_of(codec.function) for each in candidates for codec in each.codecs}
-
-    tables, kinds = table_names(index.modules), kinds_in(index.modules)
-    functions = [f for module in modules for f in _functions(index, module) if f.owner not in taken]
-    telling = {each for each in functions if exhaustive or shows_signs(each, tables)}
-    numeric = (each for each in functions if exhaustive or kinds.may_convert(each))
-    tried = [f for f in numeric if f in telling or has_float_end(index, f)]
-    whole, unsure = _whole_functions(index, project, tried, known, taken)
-    known |= {place_of(each) for each in whole}
-    known |= {place_of(f) for module in modules for f in _functions(index, module, generated=True)}
-    sliced: dict[Symbol, list[Codec]] = {}
-    for function in functions:
-        if function in telling and function not in whole:
-            with confined_to(index, function.module, function.node):
-                if codecs := slices_in(index, function, project.machine, known):
-                    sliced[function] = codecs
-    inner = {place_of(each) for each in sliced}
-    for function, codecs in (whole | sliced).items():
-        if function in sliced:
-            codecs = [each for each in codecs if not calls_any([each.program.result], inner)]
-        elif _is_helper(index, project, function, whole.keys() | taken):
-            continue
-        for form in dict.fromkeys(each.form for each in codecs):
-            alike = tuple(each for each in codecs if each.form == form)
-            candidates.append(Candidate(function.name, function, form, alike))
-    names = {each.name.encode(errors="surrogateescape") for each in sliced}
-    doubts += [e for f, e in unsure.items() if names.isdisjoint(words(f.node.text or b""))]
-    candidates.sort(key=lambda each: (each.symbol.module.path, each.symbol.node.start_byte))
-    fruitful = {each.module for each in (*whole, *unsure, *sliced)} | {e.module for e in doubts}
-    fruitful |= {each.symbol.module for each in candidates}
-    fruitful |= {module for module, _ in index.faults}
-    barren = [each for each in modules if each not in fruitful and not read_markers(each.source)]
-    return Found(candidates, doubts, barren)
+    candidates = [item for item in found if isinstance(item, Candidate)]
+    return candidates, [item for item in found if isinstance(item, Doubt)]
 
 
-def place_of(function: Symbol) -> ir.Place:
-    return ir.Place(function.module.path, line(function.identifier))
+def _may_be_whole(index: Index, function: Symbol) -> bool:
+    if not kinds_in(index.modules).may_convert(function):
+        return False
+    return has_signs(code_only(function.node.text or b"")) or has_float_end(index, function)
+
+
+def _callees(index: Index, function: Symbol) -> set[Symbol]:
+    graph = graph_of(index, function)
+    return {node.value.function for node in graph.nodes if node.op in ("call", "invoke")}
 
 
 def _is_ours(project: Project, module: Module) -> bool:
@@ -112,7 +128,7 @@ def _whole_functions(
     index: Index,
     project: Project,
     functions: list[Symbol],
-    known: set[ir.Place],
+    known: set[Symbol],
     structs: set[Symbol],
 ) -> tuple[dict[Symbol, list[Codec]], dict[Symbol, Doubt]]:
     """The callers of a codec are tried too, since their own text may show no sign of one."""

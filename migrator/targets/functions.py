@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.nodes import code_only
 from migrator.mojo.types.infer import Index
 from migrator.project.tree import Project
 from migrator.prover import ir
 from migrator.prover.ir import Undecidable
-from migrator.targets.bindings import bindings
+from migrator.targets.bindings import note_if_cut, settings_of
 from migrator.targets.ingredients import has_ingredient, has_view, is_by_hand, may_convert, widens
-from migrator.targets.lowering.functions import lower_function
-from migrator.targets.lowering.regions import Lowered
-from migrator.targets.model import Codec, Doubt, calls_any, codec_of, usual_noise
+from migrator.targets.lowering import lower_function
+from migrator.targets.model import Codec, Doubt, codec_of, usual_noise
 from migrator.targets.named import named_format
-from migrator.targets.signs import has_signs
+from migrator.targets.prefilter.functions import has_signs
+from migrator.targets.regions import Lowered
 
 if TYPE_CHECKING:
     from migrator.prover.domains.interval import Array
@@ -32,56 +33,64 @@ def has_float_end(index: Index, function: Symbol) -> bool:
 
 def is_worth_running(code: Lowered) -> bool:
     """Code that could not be lowered is worth it too, if that would end in a doubt."""
-    return may_convert(code.program) or _looks_telling(code)
+    return may_convert(code.operations) or _looks_telling(code)
 
 
 def _looks_telling(code: Lowered) -> bool:
-    return ir.width(code.code.dtype) <= 16 and has_signs(code.function.body.text or b"")
+    return ir.width(code.code.dtype) <= 16 and has_signs(code_only(code.function.body.text or b""))
 
 
 def function_codecs(
-    index: Index, project: Project, function: Symbol, structs: set[ir.Place]
+    index: Index, project: Project, function: Symbol, of_structs: set[Symbol]
 ) -> list[Codec] | Doubt:
-    """One for each binding. `structs` has the conversions of structs, which it may only wrap."""
+    """Return a codec for each setting. A function that only wraps one of `of_structs` has none."""
     module, first = function.module, function.inputs[0].annotation if function.inputs else None
     ends = (index.annotated(module, first), index.result_of(function))
-    if function.takes_self or any(each.name not in _NUMBERS for each in ends) or ends[0].struct:
+    if function.takes_self or any(end.name not in _NUMBERS for end in ends) or ends[0].struct:
         return []
     named, machine = named_format(project, function), project.machine
     codecs, unrecognised = list[Codec](), list[Lowered]()
     unsettled = list[tuple[Lowered, Format]]()
-    for binding in bindings(index, function):
-        noise = {each.name for codec in codecs for each in codec.inputs if each.role == "noise"}
-        if any(name in noise for name, _, _ in binding):
+    listed = settings_of(index, function)
+    for settings in listed:
+        noise = {given.name for codec in codecs for given in codec.inputs if given.role == "noise"}
+        if any(setting.name in noise for setting in settings):
             continue  # It is one value of the noise, which is judged on all.
         try:
-            code = lower_function(index, function, binding)
+            code = lower_function(index, function, settings)
         except Undecidable:
             continue
         is_plain = code.direction is not None and not code.gives.struct
-        is_likely = (
-            is_worth_running(code)
-            if is_plain
-            else has_ingredient([code.program.result]) or widens(code.program)
-        )
-        if not (is_likely or (named and is_plain)) or calls_any([code.program.result], structs):
+        if is_plain:
+            is_likely = named is not None or is_worth_running(code)
+        else:
+            is_likely = has_ingredient(code.operations) or widens(code)
+        if not is_likely or code.calls_any(of_structs):
             continue
-        if found := _matched(code, machine, named if is_plain else None):
-            codec = recognised(code, found, machine)
-            codecs += filter(None, [codec])
-            unsettled += [] if codec else [(code, found.form)]
+        found = _matched(code, machine, named if is_plain else None)
+        if found and (codec := recognised(code, found, machine)):
+            codecs.append(codec)
+        elif found:
+            unsettled.append((code, found.form))
         elif is_plain and not code.is_open:
             unrecognised.append(code)
-    for code, form in () if codecs else unsettled:
-        names = " and ".join(f"`{each.name}`" for each in code.inputs if each.role == "open")
-        message = (
-            f"{function.name} behaves like {form.dtype} with {names} at 0, and cannot be judged: "
-            "that is no noise, and no call gives it a constant"
-        )
-        return Doubt(module, function.identifier, message)
-    if codecs or not unrecognised:
-        return [each for each in codecs if not each.analysis.is_cast]
-    return doubt(function, unrecognised[0], machine) or []
+
+    if codecs:
+        note_if_cut(index, function, len(listed))
+        return [codec for codec in codecs if not codec.analysis.is_cast]
+    if unsettled:
+        return _cannot_be_judged(*unsettled[0])
+    return (unrecognised and doubt(function, unrecognised[0], machine)) or []
+
+
+def _cannot_be_judged(code: Lowered, form: Format) -> Doubt:
+    function = code.function
+    names = " and ".join(f"`{given.name}`" for given in code.inputs if given.role == "open")
+    message = (
+        f"{function.name} behaves like {form.dtype} with {names} at 0, and cannot be judged: "
+        "that is no noise, and no call gives it a constant"
+    )
+    return Doubt(function.module, function.identifier, message)
 
 
 def _matched(code: Lowered, machine: Machine, named: Format | None) -> "Match | None":
@@ -92,7 +101,7 @@ def _matched(code: Lowered, machine: Machine, named: Format | None) -> "Match | 
     found = recognise.match(code.program, machine)
     if named and not (found and found.form == named):
         return recognise.Match(named, code.program, 1)
-    return found if found and (not found.view or is_by_hand(code.program, found.form)) else None
+    return found if found and (not found.view or is_by_hand(code.operations, found.form)) else None
 
 
 def recognised(

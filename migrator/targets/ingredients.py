@@ -1,85 +1,74 @@
-"""Tell whether code can grow exponentially, as a format must. This spares most projects numpy."""
+"""Skip code that has no power of two, table, loop or float bitcast, because every codec needs one.
 
-from collections.abc import Iterable
+Such an operation is called an ingredient. Looking for one spares most projects the prover.
+"""
+
+from collections.abc import Collection
 
 from migrator.catalog.formats import FORMATS, Format
+from migrator.graph.nodes import Node
 from migrator.prover import ir
+from migrator.targets.regions import Lowered
 
-_POWERS = ("lookup", "item", "pow2", "power", "clz", "log", "log2", "exponent")
-_RUNGS = 6
-"""Comparisons in a ladder: FP4 has seven thresholds."""
-
-
-def has_ingredient(code: Iterable[ir.Expr | ir.Stmt]) -> bool:
-    """A float's bits, a power, a table, a loop, a shift by a variable, or many comparisons."""
-    comparisons = 0
-    for node in (each for part in code for each in ir.nodes(part)):
-        if isinstance(node, ir.While) or (isinstance(node, ir.Op) and _is_ingredient(node)):
-            return True
-        comparisons += isinstance(node, ir.Op) and node.name in ("lt", "le", "eq")
-    return comparisons >= _RUNGS
+_POWERS = ("after", "lookup", "item", "pow2", "power", "clz", "log", "log2", "exponent")
+_COMPARISONS = ("lt", "le", "eq")
+RUNGS = 6
+"""A ladder of so many comparisons is an ingredient too. FP4 has seven thresholds."""
 
 
-def _is_ingredient(node: ir.Op) -> bool:
-    if node.name == "bitcast":
+def is_ingredient(node: Node) -> bool:
+    if node.op == "bitcast":
         ends = {node.dtype, node.args[0].dtype}
         return len(ends) == 2 and not ends.isdisjoint((*ir.FLOATS, *ir.HALVES))
-    return node.name in _POWERS or (
-        node.name.endswith("shift") and not isinstance(node.args[1], ir.Const)
-    )
+    return node.op in _POWERS or (node.op.endswith("shift") and not node.args[1].is_constant)
 
 
-def may_convert(program: ir.Program) -> bool:
+def is_comparison(node: Node) -> bool:
+    return node.op in _COMPARISONS
+
+
+def has_ingredient(operations: Collection[Node]) -> bool:
+    return any(map(is_ingredient, operations)) or sum(map(is_comparison, operations)) >= RUNGS
+
+
+def may_convert(operations: Collection[Node]) -> bool:
     """For a function whose signature is that of a conversion, a fainter sign will do."""
-    operations = [node for node in ir.nodes(program.result) if isinstance(node, ir.Op)]
-    names = [each.name for each in operations]
-    products = sum(
-        each.name == "mul" and not isinstance(each.args[-1], ir.Const) for each in operations
-    )
+    names = {node.op for node in operations}
+    products = [n for n in operations if n.op == "mul" and not any(a.is_constant for a in n.args)]
     return (
-        has_ingredient([program.result])
-        or not {"bitcast", "encode", "decode"}.isdisjoint(names)
-        or sum(map(names.count, ("lt", "le", "eq"))) >= 3
-        or (products >= 2 and ("and" in names or "mod" in names))
+        has_ingredient(operations)
+        or not names.isdisjoint(("bitcast", "encode", "decode"))
+        or sum(map(is_comparison, operations)) >= 3
+        or (len(products) >= 2 and not names.isdisjoint(("and", "mod")))
     )
 
 
-def is_by_hand(program: ir.Program, form: Format) -> bool:
-    """Whether it does more than to prepare or follow the compiler's own cast for the format."""
-    nodes = [node for node in ir.nodes(program.result) if isinstance(node, ir.Op)]
-    casts = {
-        each.dtype if each.name == "encode" else each.args[0].dtype
-        for each in nodes
-        if each.name in ("encode", "decode")
-    }
-    punned = {each.dtype for node in nodes if node.name == "bitcast" for each in (node, *node.args)}
-    is_looping = any(isinstance(each, ir.While) for each in ir.nodes(program.result))
-    if casts and {each.name for each in nodes} <= {"encode", "decode", "cast", "bitcast"}:
+def is_by_hand(operations: Collection[Node], form: Format) -> bool:
+    """Return whether code does more than to prepare or follow the compiler's cast for a format."""
+    names = {node.op for node in operations} - {"call"}
+    casts = {node.dtype for node in operations if node.op == "encode"}
+    casts |= {node.args[0].dtype for node in operations if node.op == "decode"}
+    if casts and names <= {"encode", "decode", "cast", "bitcast"}:
         return False
-    has_own = (
-        is_looping
-        or not punned.isdisjoint(ir.FLOATS)
-        or any(each.name in _POWERS for each in nodes)
-    )
-    return has_own or not (form.dtype in casts or (casts and form.bits <= 8))
+    bitcasts = [node for node in operations if node.op == "bitcast"]
+    takes_bits = any(end.dtype in ir.FLOATS for node in bitcasts for end in (node, *node.args))
+    if takes_bits or not names.isdisjoint((*_POWERS, "rounded", "rounded_product")):
+        return True
+    return not (form.dtype in casts or (casts and form.bits <= 8))
 
 
 def has_view(source: str, result: str) -> bool:
-    """Whether some view makes a conversion of a function between these types."""
+    """Return whether a function between these types can be seen as a conversion in any way."""
     if source in ir.FLOATS:
-        return result != "namespace"
+        return result != "bool"
     if source in ir.HALVES:
         return ir.is_integer(result) or (result in FORMATS and result not in ir.HALVES)
     return ir.is_integer(source) and result in (*ir.FLOATS, *ir.HALVES, "uint16", "uint32")
 
 
-def widens(program: ir.Program) -> bool:
-    """Whether it shifts the fields of a byte into a wider word, as a decoder to raw bits does."""
-    ends = (
-        (ir.width(program.input), ir.width(program.result.dtype))
-        if has_view(program.input, program.result.dtype)
-        else ()
-    )
-    return ends in ((8, 16), (8, 32)) and any(
-        isinstance(each, ir.Op) and each.name == "lshift" for each in ir.nodes(program.result)
-    )
+def widens(code: Lowered) -> bool:
+    """Return whether code shifts a byte's fields into a word, as a decoder to raw bits does."""
+    takes, gives = code.takes.dtype, code.gives.dtype
+    if not has_view(takes, gives) or (ir.width(takes), ir.width(gives)) not in ((8, 16), (8, 32)):
+        return False
+    return any(node.op == "lshift" for node in code.operations)

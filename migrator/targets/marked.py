@@ -8,7 +8,7 @@ from migrator.mojo.markers import MARKER_VERSION
 from migrator.mojo.names.modules import Module
 from migrator.mojo.types.infer import Index
 from migrator.project.tree import Project
-from migrator.targets.lowering.functions import lower_functions
+from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Candidate, Codec, Doubt
 
 

@@ -1,6 +1,5 @@
 """The values that the search for targets hands on."""
 
-from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -11,8 +10,9 @@ from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.nodes import ancestors, line, parent
 from migrator.prover import ir
-from migrator.targets.lowering.regions import Direction, Lowered
+from migrator.targets.regions import Direction, Lowered
 
 if TYPE_CHECKING:
     from migrator.prover.analysis import Analysis
@@ -105,11 +105,6 @@ def _assumed_range(name: str, noise: ir.Extra) -> list[str]:
     return [f"{name} in {span}" for each, span in spans if each == noise]
 
 
-def calls_any(code: Iterable[ir.Expr | ir.Stmt], functions: Container[ir.Place]) -> bool:
-    nodes = (each for part in code for each in ir.nodes(part))
-    return any(isinstance(each, ir.Call) and each.place in functions for each in nodes)
-
-
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A struct or a function that holds codecs, and that a migration may change."""
@@ -130,9 +125,13 @@ class Candidate:
     @property
     def at(self) -> Node:
         """Where it is reported: at its name, or where the first of its slices begins."""
-        return next(
-            iter(self.codecs[0].region.nodes if self.codecs else ()), self.symbol.identifier
+        if not self.codecs or not self.codecs[0].region.nodes:
+            return self.symbol.identifier
+        first = self.codecs[0].region.nodes[0]
+        statement = next(
+            node for node in (first, *ancestors(first)) if parent(node).type == "block"
         )
+        return statement if line(statement) == line(first) else first
 
     @property
     def kind(self) -> Literal["struct", "function", "inline"]:

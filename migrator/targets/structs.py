@@ -8,12 +8,12 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.project.tree import Project
 from migrator.prover import ir
-from migrator.targets.bindings import instances
+from migrator.targets.bindings import instances, note_if_cut
 from migrator.targets.functions import doubt, has_float_end, is_worth_running, recognised
-from migrator.targets.lowering.functions import lower_functions
-from migrator.targets.lowering.regions import Binding
+from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Candidate, Doubt
 from migrator.targets.named import named_format
+from migrator.targets.regions import Settings
 
 if TYPE_CHECKING:
     from migrator.prover.domains.interval import Array
@@ -31,17 +31,19 @@ def struct_candidates(
     ):
         return []
     bits = ir.width(held.dtype or "int64")
-    return [
-        _candidate(index, project, struct, bits, *each) for each in instances(index, struct).items()
-    ]
+    used = instances(index, struct)
+    found = [_candidate(index, project, struct, bits, *instance) for instance in used.items()]
+    if any(found):
+        note_if_cut(index, struct, len(used))
+    return found
 
 
 def _candidate(
-    index: Index, project: Project, struct: Symbol, bits: int, binding: Binding, name: str
+    index: Index, project: Project, struct: Symbol, bits: int, settings: Settings, name: str
 ) -> Candidate | Doubt | None:
     methods = [each for each in index.all_members(struct) if each.kind == "function"]
     shaped = lower_functions(
-        index, [each for each in methods if has_float_end(index, each)], binding
+        index, [each for each in methods if has_float_end(index, each)], settings
     )
     codes = [each for each in shaped if each.direction and each.code.struct is struct]
     decoders = [each for each in codes if not each.encodes and not each.is_open]
@@ -90,9 +92,7 @@ def _constructible(index: Index, struct: Symbol, bits: int, machine: Machine) ->
         each.program
         for each in lower_functions(index, raw)
         if not each.fixed and ir.is_integer(each.takes.dtype)
-        if not any(
-            isinstance(e, ir.Op) and e.dtype in ir.FLOATS for e in ir.nodes(each.program.result)
-        )
+        if not any(node.dtype in ir.FLOATS for node in each.operations)
     ]
     # One that takes a number, and encodes it, says nothing of the codes.
     certain = len(programs) == len(raw) and not struct.is_fieldwise

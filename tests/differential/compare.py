@@ -11,13 +11,13 @@ import numpy as np
 
 from migrator.catalog.machines import Machine
 from migrator.catalog.versions import Mojo, release
+from migrator.graph.library.modelled import type_name
 from migrator.prover import ir
 from migrator.prover.domains.interval import point, unsigned
 from migrator.prover.evaluate import Evaluator, held_as
-from migrator.targets.lowering.modelled import type_name
 from tests import support
 from tests.differential import samples
-from tests.differential.probes import BUILTINS, Probe, Reader, dtype_of, files_of, shown
+from tests.differential.probes import BUILTINS, FIRST_SLOT, Probe, Reader, dtype_of, files_of, shown
 
 ROWS = 96
 TAPE = (Path(__file__).parent / "tape.mojo").read_text()
@@ -58,9 +58,9 @@ def compare(probes, version):
 
 def claim(reader, number, probe, version):
     """The results on the inputs that the prover decides, or why there are none."""
-    block, result = reader.lower(number, probe)
+    computed, result = reader.lower(number, probe)
     if result is None:
-        return next((each.construct for each in block if isinstance(each, ir.Fault)), "no result")
+        return computed
     rng = np.random.default_rng(zlib.crc32(shown(probe).encode()))
     is_vector = [kind.endswith("[]") for kind in probe.inputs.values()]
     lanes = probe.width if any(is_vector) else 1
@@ -83,10 +83,10 @@ def claim(reader, number, probe, version):
                 place,
             ),
         )
-        for slot, (dtype, column) in enumerate(zip(dtypes, columns, strict=True), 1)
+        for slot, (dtype, column) in enumerate(zip(dtypes, columns, strict=True), FIRST_SLOT)
     )
     program = ir.Program(
-        "int64", ir.Call(result.kind.dtype, (*entry, *block, ir.Exit("return", result.expr))), place
+        "int64", ir.Call(computed.dtype, (*entry, ir.Exit("return", computed))), place
     )
     try:
         outcome = Evaluator(program, Machine(Mojo(release(version)))).run(

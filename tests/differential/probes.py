@@ -4,13 +4,16 @@ import re
 from dataclasses import dataclass, field
 
 from migrator.catalog.stdlib import spell_scalar
+from migrator.graph import program
+from migrator.graph.build.functions import Builder
+from migrator.graph.build.graphs import graphs_of
+from migrator.graph.build.state import Facts
+from migrator.graph.nodes import argument
+from migrator.graph.values import Kind, Value
 from migrator.mojo.names.modules import Modules
 from migrator.mojo.syntax.nodes import child, statements
 from migrator.mojo.types.infer import Index
 from migrator.prover import ir
-from migrator.targets.lowering.expressions import Frame
-from migrator.targets.lowering.statements import Lowering
-from migrator.targets.lowering.values import Kind, Value
 from tests.support import in_dialect
 
 PRELUDE = """\
@@ -21,6 +24,7 @@ from std.memory.alloc import unsafe_alloc
 from std.utils.numerics import FPUtils, inf, neg_inf
 from tape import Tape
 """
+FIRST_SLOT = 1_000_000
 BUILTINS = {"Int": "int64", "UInt": "uint64", "Bool": "bool"}
 
 
@@ -105,16 +109,28 @@ class Reader:
             assert not line, f"{module.path} does not parse at {line}"
 
     def lower(self, number, probe):
-        """The probe's statements, which read its inputs from slots 1 and up, and `r` if it has a value."""
+        """Return the probe's statements as an expression of the slots from `FIRST_SLOT`, and the kind of `r`.
+
+        They are built as the body of a function whose arguments are the probe's inputs.
+        """
         module = self.index.modules.all["main.mojo"]
-        loop = statements(self.index.top(module)[f"p{number}"][0].body)[0]
-        *listed, write = statements(child(loop, "body"))
-        lowering, frame = Lowering(self.index), Frame(module)
-        for declaration, kind in zip(listed, probe.inputs.values(), strict=False):
-            frame.names[child(declaration, "left")] = lowering.variable(kind_of(kind))[1]
-        block = lowering.sequence(frame, listed[len(probe.inputs) :])
-        result = frame.names.get(self.index.lookup(module, "r", write).identifier)
-        return block, result if isinstance(result, Value) else None
+        function = self.index.top(module)[f"p{number}"][0]
+        *listed, write = statements(child(statements(function.body)[0], "body"))
+        facts, known = Facts(), -1
+        while known != len(facts):
+            known, slots = len(facts), {}
+            builder = Builder(graphs_of(self.index), module, function, facts, hopes=False)
+            for declaration, kind in zip(listed, probe.inputs.values(), strict=False):
+                given = Value(argument("input", dtype_of(kind)), kind_of(kind))
+                builder.declare(child(declaration, "left"), given, given.kind, declaration)
+                slots[given.expr] = ir.Var(dtype_of(kind), FIRST_SLOT + len(slots))
+            flow = builder.sequence(listed[len(probe.inputs) :])
+        result = flow.end.names.get(self.index.lookup(module, "r", write).identifier)
+        if flow.exits or not isinstance(result, Value):
+            return "no result", None
+        slots[builder.start] = ir.Const("bool", 0)
+        checks = [flow.end.memory, flow.end.risks]
+        return program.expression(result.expr, slots, ir.NOWHERE, checks=checks), result
 
 
 def kind_of(kind):

@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from functools import cache
 
-from migrator.targets.lowering.modelled import PLACEHOLDER, type_name
+from migrator.graph.library.modelled import PLACEHOLDER, type_name
 from tests.differential import samples, sweep
 from tests.differential.probes import Probe, Reader, files_of, indented, spell
 

@@ -5,8 +5,8 @@ from functools import cache, partial
 
 from migrator.catalog.tables import table
 from migrator.catalog.versions import release
+from migrator.graph.library.modelled import PLACEHOLDER, combinations
 from migrator.prover import ir
-from migrator.targets.lowering.modelled import PLACEHOLDER, combinations
 from tests.differential import samples
 from tests.differential.probes import Probe, dtype_of, spell
 

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from migrator.catalog.tables import table
+from migrator.graph.library import modelled
 from migrator.prover.domains import floats, integers
-from migrator.targets.lowering import modelled
 from tests.differential import programs, sweep, traps
 from tests.differential.compare import Claim, claim, compare
 from tests.differential.probes import Probe, Reader, files_of
@@ -29,12 +29,9 @@ def test_the_prover_agrees_with_the_compiler(version):
 def test_a_wrong_model_is_caught(monkeypatch):
     monkeypatch.setitem(floats.OPERATIONS, "round", floats.OPERATIONS["floor"])
     monkeypatch.setitem(integers.OPERATIONS, "max", integers.OPERATIONS["min"])
-    monkeypatch.setattr(
-        "migrator.targets.lowering.statements._with_every_call", lambda block, calls: block
-    )
-    monkeypatch.setattr(
-        "migrator.targets.lowering.builtins.MASK", modelled.Kind("bool", builtin=True)
-    )
+    monkeypatch.setattr("migrator.graph.build.frame.Frame.happen", lambda frame, effect, at: effect)
+    monkeypatch.setattr("migrator.graph.build.frame.Frame.risk", lambda frame, value: None)
+    monkeypatch.setattr("migrator.graph.library.builtins.MASK", modelled.Kind("bool", builtin=True))
     loud = f"def loud$(x: Int) -> Int:\n    {traps.EFFECT}\n    return x\n"
     probes = [
         Probe("value", {"a": "float32"}, ["var r = round(a)"]),

@@ -3,7 +3,7 @@
 import pytest
 
 import migrator
-from migrator.plan import recheck, steps
+from migrator.plan.rewrite import recheck, steps
 from tests import support
 from tests.passes.sample import MINI, program
 from tests.support import fixture, quant, source, statuses, write

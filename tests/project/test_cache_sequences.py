@@ -134,9 +134,9 @@ def test_a_seeded_sequence(seed, root):
 
 def test_a_type_that_an_alias_now_names(root):
     support.write(root, {"four.mojo": FP4, "kinds.mojo": "comptime X = 1\n"})
-    assert recalled_plan(Project(root, {}), Cache()).targets == ()
+    assert recalled_plan(Project(root, {}), Cache()).targets[0].kind == "inline"
     support.write(root, {"kinds.mojo": "comptime X = 1\ncomptime Code = UInt8\n"})
-    assert recalled_plan(Project(root, {}), Cache()).targets[0].dtype == "float4_e2m1fn"
+    assert recalled_plan(Project(root, {}), Cache()).targets[0].kind == "function"
 
 
 def test_a_narrower_scope(root):

@@ -7,7 +7,7 @@ from migrator.mojo.names.modules import Modules
 from migrator.mojo.types.infer import Index
 from migrator.prover import recognise
 from migrator.prover.analysis import Analysis
-from migrator.targets.lowering.functions import lower_function
+from migrator.targets.lowering import lower_function
 
 
 def conversions(source, dtype="float8_e4m3fn", version="1.2"):

@@ -69,7 +69,7 @@ def plain(code: UInt8) -> Float32:
         ("print(x)", "a call to `print`"),
         ("while x == x: pass", "a loop that runs more than"),
         ("return f(x)", "calls nested more than"),
-        ("return f(x) + f(x) + f(x)", "more than 100 others"),
+        ("return f(x) + f(x + 1) + f(x + 2)", "more than"),
         ("return UInt8(1) << UInt8(bitcast[DType.uint32](x) >> 24)", "a shift by the type's width"),
         ("return UInt8(bitcast[DType.uint32](x / x) >> 31)", "NaN's bits"),
         ("return UInt8(x > 1e-46)", "a literal outside the range"),
@@ -154,7 +154,7 @@ def test_a_code_in_a_signed_type_is_its_bits():
 
 
 def test_an_endless_nest_of_loops_meets_the_work_limit():
-    body = "    while True:\n        for _ in range(1000):\n            pass\n"
+    body = "    var n = 1\n    while n > 0:\n        for _ in range(1000):\n            n += 1\n    return 0\n"
     verdict = conversion(f"def f(code: UInt8) -> Float32:\n{body}").against_native
     assert (verdict.verdict, verdict.construct) == (
         "unknown",
@@ -185,7 +185,7 @@ def f(x: Float32) -> UInt8:
     return Pointer(to=NAME).unsafe_bitcast[UInt8]()[unsafe_offset=3]
 """
     assert not isinstance(conversion(source.replace("NAME", "word")).behaviour, Undecidable)
-    assert "after a `memcpy`" in conversion(source.replace("NAME", "again")).behaviour.construct
+    assert "other code can reach" in conversion(source.replace("NAME", "again")).behaviour.construct
 
 
 def test_a_pointer_to_a_copy_of_what_a_store_wrote_is_unknown():
@@ -196,4 +196,4 @@ def test_a_pointer_to_a_copy_of_what_a_store_wrote_is_unknown():
     return Pointer(to=NAME).unsafe_bitcast[UInt8]()[unsafe_offset=3]
 """
     assert not isinstance(conversion(source.replace("NAME", "word")).behaviour, Undecidable)
-    assert "or a store" in conversion(source.replace("NAME", "again")).behaviour.construct
+    assert "other code can reach" in conversion(source.replace("NAME", "again")).behaviour.construct

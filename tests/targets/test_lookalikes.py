@@ -15,12 +15,12 @@ DECODERS = {
     "a call in an assertion's message": (
         LOUD,
         f'debug_assert(code <= 255, "bad ", loud(code))\n    return {HALF}',
-        "a call whose result is not used",
+        "a call to `print`",
     ),
     "a call in a tuple": (
         LOUD,
         f"return ({HALF}, loud(code))[0]",
-        "a call whose result is not used",
+        "a call to `print`",
     ),
     "a destructor": (
         TRACE + '    def __deinit__(deinit self):\n        print("done")\n',
@@ -41,7 +41,7 @@ DECODERS = {
     "a bound that wraps": (
         "",
         f"for _ in range(code, 256):\n        return {HALF}\n    return 0",
-        "`range(UInt8, IntLiteral)`",
+        "`pass Int = UInt8`",
     ),
     "a wide constant that is folded": (
         "comptime BIG: Int = 1 << 40\n",
@@ -72,7 +72,7 @@ DECODERS = {
         "def shift[dt: DType](code: Scalar[dt]) -> UInt16:\n    comptime if dt == DType.int64:\n"
         "        return UInt16(code) << 8\n    else:\n        return UInt16(code) << 7\n",
         "return Float32(bitcast[DType.float16](shift(Int(code))))",
-        "the argument `dt`",
+        "not modelled on these types",
     ),
     **{
         f"a product behind {disguise}": (
@@ -176,7 +176,7 @@ def test_many_codecs_are_proven_once_and_hold_no_table_of_their_own(tmp_path):
     assert found("e0").reachable is found("e1").reachable
 
 
-def test_shared_operands_cannot_grow_past_the_limit():
+def test_shared_operands_are_computed_once():
     nested = "exp2(" * 30 + "Float32(code)" + ")" * 30
     verdict = conversion(f"def f(code: UInt8) -> Float32:\n    return {nested}\n").against_native
-    assert verdict.construct == "code of more than 50,000 terms"
+    assert verdict.verdict == "different"

@@ -271,6 +271,13 @@ class Modules:
         each = [module.vocabulary for module in modules]
         return b"".join(each), list(accumulate(map(len, each))), modules
 
+    def watching(self, user: str, name: str) -> list[Module]:
+        """Return the files that mention a name, and note that the file `user` depends on those."""
+        found = list(self.mentioning([name.encode(errors="surrogateescape")]))
+        self.watched[user].add(name)
+        self.consulted[user].update(module.path for module in found)
+        return found
+
     def mentioning(self, names: Iterable[bytes]) -> list[Module]:
         """The modules whose code holds any of these words."""
         modules, found = self._vocabularies[2], set[int]()

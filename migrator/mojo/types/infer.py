@@ -3,6 +3,7 @@
 import posixpath
 from copy import copy
 from dataclasses import dataclass
+from typing import Any
 
 from tree_sitter import Node
 
@@ -66,10 +67,15 @@ class Index(Scopes):
         self._calls: dict[int, Call | None] = {}
         self.faults: dict[tuple[Module, Node], str] = {}
         """The declarations whose analysis ended in a fault of the tool's own, and that fault."""
+        self.limits: dict[Symbol, str] = {}
+        """The declarations in which a limit stopped a search, and that limit."""
+        self.kept: dict[type, Any] = {}
+        """What later layers work out for these files, by its class."""
 
     def including(self, modules: list[Module]) -> "Index":
         """One that also has these files, which none of its own imports. Symbols stay the same."""
         wider = copy(self)
+        wider.kept = {}
         wider.modules = self.modules.changed({})
         wider.modules.all.update({each.path: each for each in modules})
         self._guests += modules  # What is known of a node goes by its address, so it must live on.

@@ -7,8 +7,8 @@ from migrator.catalog.formats import FORMATS
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.streams import printable
-from migrator.plan.gravity import Gravity, changes_kind, gravity, gravity_of
-from migrator.plan.reasons import stochastic_phrase
+from migrator.plan.explain.gravity import Gravity, changes_kind, gravity, gravity_of
+from migrator.plan.explain.reasons import stochastic_phrase
 from migrator.records import Cause, Conversion, Target
 
 _TITLES = {

@@ -2,7 +2,7 @@
 
 from migrator.output.outcome import Outcome
 from migrator.output.streams import printable
-from migrator.plan.reasons import stochastic_phrase
+from migrator.plan.explain.reasons import stochastic_phrase
 from migrator.records import ACCEPTABLE, Cause, Conversion, Finding, Target, Verdict
 
 _FUSING = "After any edit, the compiler may fuse a * b + c in other places than before."

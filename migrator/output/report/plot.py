@@ -9,7 +9,7 @@ import numpy as np
 from migrator.errors import MigrationError
 from migrator.output.report.phrases import witness_line
 from migrator.output.streams import printable
-from migrator.plan.gravity import gravity
+from migrator.plan.explain.gravity import gravity
 from migrator.prover import tabulate
 from migrator.prover.blocks import top
 from migrator.prover.domains import standard

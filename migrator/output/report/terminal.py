@@ -10,7 +10,7 @@ from migrator.output.report.audit import audit, obstacles, worst_of
 from migrator.output.report.commands import git_add, git_apply, own_command
 from migrator.output.report.phrases import count, finding_line
 from migrator.output.streams import printable
-from migrator.plan.gravity import Gravity
+from migrator.plan.explain.gravity import Gravity
 from migrator.records import Finding, Target
 
 _SHOWN = 8

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from migrator.editing.spelling import import_statements, sources
+from migrator.graph.purity import is_pure
 from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Edit, alone_on_its_lines, indentation, render, replace
 from migrator.mojo.syntax.nodes import ancestors, field_text, line, parts, statements, text, walk
 from migrator.mojo.types.infer import Index
-from migrator.mojo.usage.purity import is_pure
 from migrator.output.verify.builds import Build
 from migrator.output.verify.copies import Copy, run_all
 from migrator.passes.suites.bounds import ASSERTION, TEST_FILE, Demand, demand_of

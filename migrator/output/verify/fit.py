@@ -24,7 +24,7 @@ from migrator.passes.reporter import finding
 from migrator.passes.suites.bounds import Demand
 from migrator.passes.suites.tolerances import widened
 from migrator.passes.suppressions import Suppressions
-from migrator.plan.evidence import Evidence
+from migrator.plan.explain.evidence import Evidence
 from migrator.plan.model import Plan
 from migrator.project.tree import Project
 from migrator.records import Change, Finding

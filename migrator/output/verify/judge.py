@@ -21,7 +21,7 @@ from migrator.output.verify.compiler import Compiler, Run
 from migrator.output.verify.copies import copy_of, program_builds, run_all
 from migrator.output.verify.printed import comparable_lines
 from migrator.output.verify.verification import Verification
-from migrator.plan.evidence import Claim
+from migrator.plan.explain.evidence import Claim
 from migrator.project.tree import SUFFIXES
 
 _DIAGNOSTIC = re.compile(r"(?m)^(?:\./)?([^\n:]+):(\d+):\d+: (error|warning): (.*)$")

@@ -9,7 +9,7 @@ from migrator.catalog.formats import FORMATS
 from migrator.catalog.stdlib import spell_scalar
 from migrator.catalog.versions import Mojo
 from migrator.mojo.syntax.identifiers import as_module_path
-from migrator.plan.evidence import Claim
+from migrator.plan.explain.evidence import Claim
 from migrator.prover.domains.interval import Array, unsigned
 from migrator.prover.domains.steps import END, Steps, union
 from migrator.prover.ir import width

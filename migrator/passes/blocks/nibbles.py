@@ -1,14 +1,14 @@
 """Report a packer and a reader of the same FP4 data that disagree on its layout."""
 
-import re
+from collections.abc import Iterator
 from itertools import product
 
 from tree_sitter import Node
 
 from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.edits import offset_of_line
 from migrator.mojo.syntax.nodes import (
     child,
-    code_only,
     encoded,
     line,
     parent,
@@ -23,9 +23,7 @@ from migrator.passes.reporter import Reporter
 from migrator.targets.bindings import calls_of
 from migrator.targets.blocks.layouts import Layout, layouts
 from migrator.targets.model import Candidate
-
-_HALVES = re.compile(rb"<<|>>|[*/%] *16\b|nibble|pack")
-_VERBS = re.compile(r"(?:un)?pack|(?:de)?quant(?:i[sz]e)?|(?:en|de)code")
+from migrator.targets.prefilter.blocks import may_split_bytes
 
 
 def report_nibbles(context: Context, reporter: Reporter, candidates: list[Candidate]) -> None:
@@ -38,35 +36,53 @@ def report_nibbles(context: Context, reporter: Reporter, candidates: list[Candid
         for way in ("encode", "decode")
         if marker.settings.get("dtype") == "float4_e2m1fn"
     )
-    found = []
-    for module in index.modules.mentioning(names - {b"", b"__init__"}):
-        for function in index.declarations(module) if not module.problem else ():
-            if function.kind == "function" and _HALVES.search(code_only(function.node.text or b"")):
-                with confined_to(index, module, function.node):
-                    found.append(layouts(index, function))
-    packers, readers = ([each[at] for each in found if each[at]] for at in (0, 1))
+    packers, readers = list[Layout](), list[Layout]()
+    for function in _functions_beside(index, names - {b"", b"__init__"}):
+        with confined_to(index, function.module, function.node):
+            packs, reads = layouts(index, function)
+            packers += filter(None, [packs])
+            readers += filter(None, [reads])
+
     for packer, reader in product(packers, readers):
-        assert packer and reader
-        if (packer.first, packer.is_split) != (reader.first, reader.is_split) and _share(
-            index, packer, reader
+        agree = (packer.first, packer.is_split) == (reader.first, reader.is_split)
+        if agree or not (
+            _share(index, packer, reader) or _is_only_pair(index, packers, packer, reader)
         ):
-            path, name = reader.function.module.path, reader.function.qualified
-            where = f"{context.project.shown(path)}:{line(reader.function.identifier)}"
-            message = f"{packer.function.qualified} puts {packer}, "
-            message += f"but {name} ({where}) expects {reader}"
-            module = packer.function.module
-            at = (
-                packer.at if packer.at in walk(packer.function.node) else packer.function.identifier
+            continue
+        function, other = packer.function, reader.function
+        where = f"{context.project.shown(other.module.path)}:{line(other.identifier)}"
+        message = (
+            f"{function.qualified} puts {packer}, but {other.qualified} ({where}) expects {reader}"
+        )
+        at = line(function.identifier)
+        if (
+            packer.at.path == function.module.path
+            and at <= packer.at.line <= function.node.end_point[0] + 1
+        ):
+            at = packer.at.line
+        offset = offset_of_line(function.module.source, at)
+        reporter.add("nibble-order", function.module, offset, message, level(context))
+
+
+def _functions_beside(index: Index, names: set[bytes]) -> Iterator[Symbol]:
+    """Yield the functions that may pack or unpack, of the files that name an FP4 conversion."""
+    for module in index.modules.mentioning(names):
+        if not module.problem:
+            functions = (
+                symbol for symbol in index.declarations(module) if symbol.kind == "function"
             )
-            reporter.add("nibble-order", module, at, message, level(context))
+            yield from (function for function in functions if may_split_bytes(index, function))
+
+
+def _is_only_pair(index: Index, packers: list[Layout], packer: Layout, reader: Layout) -> bool:
+    """Return whether a reader that nothing calls stands beside the one packer of its file."""
+    beside = [other for other in packers if other.function.module is reader.function.module]
+    is_called = any(calls_of(index, reader.function))
+    return beside == [packer] and packer.function is not reader.function and not is_called
 
 
 def _share(index: Index, packer: Layout, reader: Layout) -> bool:
-    """Whether they are named as a pair, use one struct's field, or hand bytes to one another."""
-    one, other = packer.function, reader.function
-    subjects = {_VERBS.sub("", each.qualified) for each in (one, other)}
-    if one.module is other.module and one.name != other.name and len(subjects) == 1:
-        return True
+    """Return whether they use one struct's field, or hand bytes to one another."""
     writes, reads = (_structs(index, each.function) for each in (packer, reader))
     for struct in writes & reads:
         fields = {each.name for each in index.fields(struct)}

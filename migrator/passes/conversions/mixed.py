@@ -36,7 +36,7 @@ from migrator.prover.verdicts import confined
 from migrator.records import ACCEPTABLE, Verdict, allowed_by
 from migrator.targets.arms import Arm
 from migrator.targets.model import Codec
-from migrator.targets.slicing.outline import Outline, outline
+from migrator.targets.slices.outline import Outline, outline
 
 _OTHER_NANS = "new code would give a NaN other bits"
 
@@ -246,8 +246,7 @@ class Search:
         assert self.outline
         number = self.where.candidate.codecs.index(old) + 1
         write = partial(guarded_expression, made.guards or NO_GUARDS, old.form, old.encodes)
-        splice = splices.into_slice(index, function, self.outline, ends, write, number)
-        return splice and replace(made, splice=splice)
+        return replace(made, splice=splices.into_slice(function, self.outline, ends, write, number))
 
     def _is_shorter(self, made: Proposal, share: float = 1) -> bool:
         body = [each for each in statements(self.old.function.body) if not is_docstring(each)]
@@ -314,7 +313,8 @@ class Search:
         index = Index(settle(edits)[1])
         with suppress(Undecidable):
             new = splices.successor(context.index, index, old.function)
-            lowered = new and splices.read_back(index, new, old, made.splice)
+            parts = {old: made.splice.part} if made.splice and made.splice.part else {}
+            lowered = new and splices.read_back(context.index, index, new, old, parts)
             return old.rewritten(lowered) if lowered else None
         return None
 

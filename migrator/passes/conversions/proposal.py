@@ -19,7 +19,7 @@ from migrator.prover.domains.steps import Steps
 from migrator.prover.fit import Shape, fit_decoder, fit_each_sign, fit_encoder
 from migrator.prover.ir import Undecidable
 from migrator.records import Verdict
-from migrator.targets.lowering.functions import lower_function
+from migrator.targets.lowering import lower_function
 from migrator.targets.model import Candidate, Codec
 
 _UNTRIED = Verdict("unknown")

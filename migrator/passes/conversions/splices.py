@@ -10,6 +10,8 @@ from tree_sitter import Node
 
 from migrator.editing.codegen import Ends
 from migrator.editing.wrapping import WIDTH
+from migrator.graph.build.graphs import graph_of
+from migrator.graph.compare import Part, swapped
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_end, line_start
 from migrator.mojo.syntax.nodes import (
@@ -24,13 +26,12 @@ from migrator.mojo.syntax.nodes import (
     words,
 )
 from migrator.mojo.types.infer import Index
-from migrator.mojo.usage.purity import is_pure
 from migrator.targets.arms import Arm
-from migrator.targets.bindings import bound_like
-from migrator.targets.lowering.functions import lower_function
-from migrator.targets.lowering.regions import Lowered
+from migrator.targets.bindings import settings_like
+from migrator.targets.lowering import lower_function
 from migrator.targets.model import Codec
-from migrator.targets.slicing.outline import Outline, lower_part
+from migrator.targets.regions import Lowered
+from migrator.targets.slices.outline import Outline, lower_part
 
 
 class Splice(NamedTuple):
@@ -40,9 +41,8 @@ class Splice(NamedTuple):
     """All the code that goes."""
     lines: list[str]
     """All that comes. There are none where only operators change."""
-    expression: str = ""
-    source: str = ""
-    """For a slice: the new code that converts, and what it converts."""
+    part: Part | None = None
+    """For a slice: the part of the function's graph that the new code stands for."""
 
 
 def into_arm(function: Symbol, arm: Arm, lines: list[str]) -> Splice:
@@ -90,15 +90,14 @@ def _over(source: bytes, statements: list[Node], lines: list[str]) -> Edit:
 
 
 def into_slice(
-    index: Index,
     function: Symbol,
     found: Outline,
     ends: Ends,
     write: Callable[[Ends], str],
     number: int,
-) -> Splice | None:
+) -> Splice:
     """`number` counts the function's slices from 1, and keeps their new locals apart."""
-    source, (_, given, run, tail, host, is_straight) = function.module.source, found
+    source, (_, part, given, run, tail, host, is_straight) = function.module.source, found
     taken = words(code_only(function.module.source))
     own = {
         text(child(e, "left"))
@@ -125,31 +124,28 @@ def into_slice(
     )
     is_long = bool(run) and head + len(write(replace(ends, argument=argument))) > WIDTH
     if (
-        is_long or write(replace(ends, argument="@")).count("@") > 1
-    ) and given.type != "identifier":
-        if is_straight or run:
-            names = ("value", "number") if found.codec.encodes else ("code", "stored")
-            first = (
-                field_text(run[0], "left") if run and run[0].type == "variable_declaration" else ""
-            )
-            name = (
-                first
-                if first in own
-                and first != text(tail)
-                and not found.codec.encodes
-                and "if" not in write(ends).split()
-                else fresh(*names)
-            )
-            argument, lines = name, [f"var {name} = {argument}"]
-        elif not is_pure(index, function.module, given):
-            return None
+        (is_long or write(replace(ends, argument="@")).count("@") > 1)
+        and given.type != "identifier"
+        and (is_straight or run)
+    ):
+        names = ("value", "number") if found.codec.encodes else ("code", "stored")
+        first = field_text(run[0], "left") if run and run[0].type == "variable_declaration" else ""
+        name = (
+            first
+            if first in own
+            and first != text(tail)
+            and not found.codec.encodes
+            and "if" not in write(ends).split()
+            else fresh(*names)
+        )
+        argument, lines = name, [f"var {name} = {argument}"]
     is_operand = bool(re.search(r"@\.|@ | @", write(replace(ends, argument="@"))))
     is_bare = given.type in COMPOSITE and is_operand and not lines
     expression = write(replace(ends, argument=f"({argument})" if is_bare else argument))
 
     def splice(edits: list[Edit], removed: list[Node], new: list[str]) -> Splice:
         old = [*run, *[tail] * (host is not None)]
-        return Splice(edits, removed, old, new, expression, argument)
+        return Splice(edits, removed, old, new, part)
 
     if host is None:
         lines.append(f"{'var ' * (text(tail) in own)}{text(tail)} = {expression}")
@@ -206,19 +202,25 @@ def successor(before: Index, index: Index, function: Symbol) -> Symbol | None:
     return new[old.index(function)] if len(old) == len(new) and function in old else None
 
 
-def read_back(index: Index, new: Symbol, old: Codec, splice: Splice | None) -> Lowered | None:
-    """What stands for a codec in the function `new`. Raises Undecidable."""
-    if not splice or not splice.expression:
-        binding = bound_like(index, new, old.binding)
-        return None if binding is None else lower_function(index, new, binding)
+def read_back(
+    before: Index, index: Index, new: Symbol, old: Codec, parts: dict[Codec, Part]
+) -> Lowered | None:
+    """Return what stands for a codec in the function `new`. Raises Undecidable.
 
-    def spelled(inside: Node, code: str) -> list[Node]:
-        wanted = "".join(code.split())
-        sized = (e for e in walk(inside) if e.is_named and e.end_byte - e.start_byte >= len(wanted))
-        return [each for each in sized if "".join(text(each).split()) == wanted]
-
-    for tail in spelled(new.body, splice.expression):
-        for source in spelled(tail, splice.source)[-1:]:
-            if lowered := lower_part(index, new, source, [], tail, old.gives):
-                return lowered
-    return None
+    `parts` has each slice of the function that is replaced. A slice is found again only if nothing
+    else in the function has changed.
+    """
+    if old not in parts:
+        settings = settings_like(index, new, old.settings)
+        return None if settings is None else lower_function(index, new, settings)
+    was, now = graph_of(before, old.function), graph_of(index, new)
+    found = swapped(was, now, list(parts.values()))
+    if not found or not found[parts[old]]:
+        return None
+    # The same value may be computed in other places too, which keep the old code.
+    lowered = [lower_part(now, part, old.inputs[0].name) for part in found[parts[old]]]
+    same = lower_part(was, parts[old], "")
+    changed = [code for code in lowered if not (code and same and code.program == same.program)]
+    if len({code and code.program for code in changed}) != 1 or not changed[0] or not same:
+        return None
+    return changed[0] if changed[0].gives == same.gives else None

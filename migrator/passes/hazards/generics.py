@@ -1,7 +1,8 @@
 """Follow a call into a generic function, with the types that the call gives it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -11,6 +12,7 @@ from migrator.mojo.syntax.nodes import (
     arguments,
     child,
     code_only,
+    line,
     parts,
     statements,
     text,
@@ -36,14 +38,49 @@ class _Instance(Index):
         return self._bound.get(symbol.node) or super()._declared_type(symbol)
 
 
-def instantiated(
-    index: Index, module: Module, node: Node, depth: int = 0
-) -> Iterator[tuple[Index, Module, Node]]:
-    """The code that a call is sure to compile, in its callee and in that one's callees."""
-    call = index.call_of(module, node) if node.type == "call" and depth < _MAX_DEPTH else None
+class Found(NamedTuple):
+    what: str
+    path: str
+    line: int
+
+
+class Instances:
+    """Searches the code that calls are sure to compile, once for each binding of a callee."""
+
+    def __init__(self, test: Callable[[Index, Module, Node], str | None]) -> None:
+        self.test = test
+        self._known: dict[Hashable, Found | None] = {}
+
+    def first(self, index: Index, module: Module, call: Node, depth: int = 0) -> Found | None:
+        """Return the first thing that the test names, in a callee or in that one's callees."""
+        instance = _instance(index, module, call) if depth < _MAX_DEPTH else None
+        if instance is None:
+            return None
+        function, bound = instance
+        types = frozenset(
+            (formal.start_byte, found.name, found.dtype) for formal, found in bound.items()
+        )
+        key = (function.module.path, types, depth)
+        if key not in self._known:
+            self._known[key] = self._search(_Instance(index.modules, bound), function, depth)
+        return self._known[key]
+
+    def _search(self, index: Index, function: Symbol, depth: int) -> Found | None:
+        module = function.module
+        for node in _sure_code(function.body):
+            if what := self.test(index, module, node):
+                return Found(what, module.path, line(node))
+            if found := self.first(index, module, node, depth + 1):
+                return found
+        return None
+
+
+def _instance(index: Index, module: Module, node: Node) -> tuple[Symbol, dict[Node, Type]] | None:
+    """Return a call's function and the types of its formals, if one of those is narrow."""
+    call = index.call_of(module, node) if node.type == "call" else None
     function = call.function if call else None
     if call is None or function is None or too_deep(function.node):
-        return
+        return None
     callee = child(node, "function")
     listed = [
         replace(each, default=each.node) for each in function.parameters if not each.infer_only
@@ -62,11 +99,7 @@ def instantiated(
             ):
                 bound.setdefault(named.node, Type("DType", dtype=given.dtype))
     bound = {formal: found for formal, found in bound.items() if found.dtype}
-    if any(map(is_narrow, bound.values())):
-        inner = _Instance(index.modules, bound)
-        for each in _sure_code(function.body):
-            yield inner, function.module, each
-            yield from instantiated(inner, function.module, each, depth + 1)
+    return (function, bound) if any(map(is_narrow, bound.values())) else None
 
 
 def _sure_code(block: Node) -> Iterator[Node]:

@@ -5,10 +5,10 @@ from tree_sitter import Node
 from migrator.catalog.rules import Rule
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import standard_name
-from migrator.mojo.syntax.nodes import arguments, child, field_text, line, parts
+from migrator.mojo.syntax.nodes import arguments, child, field_text, parts
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
-from migrator.passes.hazards.generics import instantiated
+from migrator.passes.hazards.generics import Instances
 from migrator.passes.hazards.inspection import Inspection, has_class
 from migrator.passes.matching import Captures
 
@@ -24,11 +24,10 @@ def float8_operator(at: Inspection, rule: Rule, captures: Captures) -> None:
         if not at.is_constant(node):
             at.report(rule, node, operator=operation, where="")
         return
-    for index, module, inner in instantiated(at.index, at.module, node):
-        if operation := _operation(index, module, inner):
-            where = f" (at {at.edits.project.shown(module.path)}:{line(inner)})"
-            at.report(rule, node, operator=operation, where=where)
-            return
+    instances = at.index.kept.setdefault(Instances, Instances(_operation))
+    if found := instances.first(at.index, at.module, node):
+        where = f" (at {at.edits.project.shown(found.path)}:{found.line})"
+        at.report(rule, node, operator=found.what, where=where)
 
 
 def _operation(index: Index, module: Module, node: Node) -> str | None:

@@ -11,6 +11,7 @@ from migrator.catalog import stdlib
 from migrator.catalog.formats import FORMATS
 from migrator.editing.comments import comments_of, worth_keeping
 from migrator.editing.edit_set import EditSet, Import
+from migrator.graph.purity import is_pure
 from migrator.mojo.markers import INLINE, helper_spans
 from migrator.mojo.names.declarations import pattern_names
 from migrator.mojo.names.modules import Module, location
@@ -36,7 +37,6 @@ from migrator.mojo.syntax.nodes import (
 from migrator.mojo.syntax.precedence import ATOM, binding, demand
 from migrator.mojo.types import model as t
 from migrator.mojo.types.results import conversion_cost
-from migrator.mojo.usage.purity import is_pure
 from migrator.passes.helpers.forms import Form, form_of
 from migrator.passes.helpers.idioms import Idioms
 
@@ -240,7 +240,7 @@ class Tidy:
             return form_of(body, count) if not section.idioms.form.is_scale else None
         if helper in section.conversions or any(each.variadic for each in helper.formals):
             return None
-        if idiom := section.idioms.equal_to(helper, body):
+        if idiom := section.idioms.equal_to(helper):
             return idiom
         if any(each.convention not in ("", "read", "imm") for each in helper.formals):
             return None

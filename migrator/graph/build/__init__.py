@@ -1,0 +1,1 @@
+"""Build a graph from a function's syntax. Nothing else walks statements to learn what they do."""

@@ -1,0 +1,1 @@
+"""What Mojo's operators and its standard library do to numbers, as nodes."""

@@ -1,0 +1,1 @@
+"""The first step of a plan: decide what is to become of each target."""

@@ -1,0 +1,101 @@
+"""Say why a conversion stays as it is."""
+
+from typing import TYPE_CHECKING
+
+from migrator.plan.explain.gravity import gravity, gravity_of
+from migrator.records import Stochastic
+
+if TYPE_CHECKING:
+    from migrator.passes.model import Decision
+    from migrator.targets.model import Codec
+
+_STANDARD = "it already has the standard behaviour"
+
+
+def why_kept(decision: "Decision") -> str:
+    """The worst that there is to say of any of its codecs."""
+    codecs, bar = decision.candidate.codecs, obstacle(decision)
+    if bar == _STANDARD:
+        return bar
+    old = min(codecs, key=lambda each: gravity(each.encodes, each.analysis.against_native))
+    reason, is_exact = _reason(old), old.analysis.against_native.equivalent
+    if len(codecs) > 1 and old.region.nodes:
+        reason = f"at line {old.region.lines[0]}, {reason}"
+    if is_exact:
+        return f"{reason}, but {bar or _no_gain(old)}"
+    return f"{reason}; it stays because {bar}" if bar and bar not in reason else reason
+
+
+def obstacle(decision: "Decision") -> str | None:
+    """What keeps a rewrite from a candidate, where one was asked for or would have been a gain."""
+    candidate = decision.candidate
+    if decision.skipped or decision.held or decision.barred:
+        return decision.skipped or decision.held or next(iter(decision.barred.values()))
+    if decision.native and not any(each.analysis.keeps_rounding_up for each in candidate.mains):
+        if not candidate.mains:
+            return candidate.codecs[0].oddity
+        differs = any(main.analysis.against_native.causes for main in candidate.mains)
+        if differs and candidate.form.is_scale:
+            return "--native keeps the edges of a scale unless e8m0-edges is set"
+        return _STANDARD
+    return None
+
+
+def unmended(decision: "Decision", accept: tuple[str, ...]) -> dict["Codec", str]:
+    """What keeps each conversion from the accepted behaviour, where it differs from that."""
+    return {
+        old: why
+        for old, why in decision.barred.items()
+        if any(each.cause in accept for each in old.analysis.against_native.causes)
+    }
+
+
+def _no_gain(old: "Codec") -> str:
+    if old.oddity:
+        return f"{old.oddity}, so no cast replaces it"
+    if old.fixed:
+        return "its other settings are not proven"
+    if old.machine.cast(old.form) is None:
+        return "that has no run-time cast"
+    if old.region.nodes:
+        return "the cast would be no shorter"
+    return "the cast is not the same on every machine and for every raw value"
+
+
+def _reason(old: "Codec") -> str:
+    verdict = old.analysis.against_native
+    limits = [f"at {', '.join(old.fixed)}"] * bool(old.fixed) + [f"given {e}" for e in old.requires]
+    judged = f" (judged {', '.join(limits)})" if limits else ""
+    if verdict.verdict == "unknown":
+        return f"the checker cannot decide it: {verdict.construct} at line {verdict.line}"
+    if verdict.stochastic:
+        return f"it rounds stochastically{judged}, {stochastic_phrase(verdict.stochastic)}"
+    if both := old.analysis.two_faced:
+        ways = " and ".join(f"{given} gives {result}" for given, result in both)
+        return f"it rounds one way below 1 and the other way above{judged}: {ways}"
+    if old.analysis.keeps_rounding_up:
+        return f"it rounds up{judged}, as the cast does, and stays so unless e8m0-rounding is set"
+    if verdict.causes:
+        cause = min(
+            verdict.causes, key=lambda e: (gravity_of(old.encodes, e), e != verdict.everyday)
+        )
+        things = "input" if old.encodes else "code"
+        count = f"{verdict.differing:,} {things}{'s' * (verdict.differing > 1)}"
+        count = count if verdict.exact else f"at least {count}"
+        witness = f"{cause.given} gives {cause.old_decimal}, not {cause.new_decimal}"
+        return f"it differs from the standard on {count}{judged}: {witness}"
+    if not verdict.equivalent:
+        return f"it writes other NaN codes than the native cast{judged}"
+    return f"it equals the standard{judged}"
+
+
+def stochastic_phrase(found: Stochastic) -> str:
+    if found.neighbours:
+        return "and always gives one of the input's two neighbours"
+    finite = "and gives a neighbour of every finite input, " * bool(found.finite)
+    if found.witness is None:
+        rest = "NaN or infinity" if found.finite else "every input"
+        return f"{finite}but the checker cannot decide whether {rest} gives a neighbour"
+    cause = found.witness
+    stray = f"{cause.given} gives {cause.old_decimal}, which is no neighbour"
+    return f"{finite}but with noise {found.noise}, {stray}"

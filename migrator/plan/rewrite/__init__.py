@@ -1,0 +1,1 @@
+"""The second step of a plan: run the passes, and check the text that they make."""

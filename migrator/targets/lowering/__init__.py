@@ -1,1 +1,0 @@
-"""Translate Mojo to the prover's programs. Whatever is not modelled exactly is refused."""

@@ -1,0 +1,108 @@
+"""The builder, by its printed graphs. printed.txt has each function `f`, and then its graph."""
+
+from pathlib import Path
+
+import pytest
+
+from migrator.graph import nodes
+from migrator.graph.build.graphs import graph_of
+from migrator.graph.compare import Part, swapped
+from migrator.graph.model import Binding
+from migrator.graph.printer import faults, printed
+from migrator.mojo.names.modules import Modules
+from migrator.mojo.syntax.nodes import walk
+from migrator.mojo.types.infer import Index
+from tests import support
+
+CASES = {
+    case.partition("\n")[0]: case.partition("\n")[2].split("---\n")
+    for case in Path(__file__).with_name("printed.txt").read_text().split("=== ")[1:]
+}
+
+
+def graph(code):
+    index = Index(Modules({"a.mojo": code.encode()}, {}, ""))
+    return graph_of(index, index.top(index.modules.all["a.mojo"])["f"][0])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_function_has_its_graph(name):
+    code, expected = CASES[name]
+    assert printed(graph(code)).strip() == expected.strip()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "var y = x\n    y = y * 2\n    return y if y > n else n",
+        "var y = x\n    y *= 2\n    if n < y:\n        return y\n    return n",
+        "if not (x * 2 > n):\n        return n\n    else:\n        return x * 2",
+    ],
+)
+def test_spellings_of_one_function_have_one_graph(body):
+    expected = (
+        "%1 = mul x, 2 : int64\n%2 = lt n, %1 : bool\n%3 = select %2, %1, n : int64\nreturn %3\n"
+    )
+    assert printed(graph(f"def f(x: Int, n: Int) -> Int:\n    {body}\n")) == expected
+
+
+@pytest.mark.parametrize("hopes", [False, True])
+def test_every_function_of_the_tests_has_a_sound_graph(hopes):
+    paths = [*(support.ROOT / "tests").rglob("*.mojo"), *support.FIXTURES.rglob("*.mojo")]
+    index = Index(
+        Modules({str(p.relative_to(support.ROOT)): p.read_bytes() for p in paths}, {}, "")
+    )
+    built = 0
+    for module in (module for module in index.modules.all.values() if not module.problem):
+        for node in (node for node in walk(module.root) if node.type == "function_definition"):
+            function = index.declared(module, node)
+            assert faults(graph_of(index, function, Binding(hopes=hopes))) == [], function.name
+            built += 1
+    assert built > 150
+
+
+def test_the_checker_finds_what_is_malformed():
+    made = graph(CASES["a loop"][0])
+    variable = made.results[0].args[1]
+    made.results = (nodes.make("add", "int64", variable, nodes.TRUE),)
+    assert [fault.rpartition(": ")[2] for fault in faults(made)] == [
+        "its operands differ in type",
+        "a variable of a loop is used outside it",
+    ]
+
+
+def test_a_long_chain_of_calls_and_of_branches_is_built():
+    calls = "".join(f"def g{n}(x: Int) -> Int:\n    return g{n + 1}(x) + 1\n" for n in range(300))
+    arms = "".join(f"    elif x == {n}:\n        return {n}\n" for n in range(1, 1500))
+    code = f"{calls}def g300(x: Int) -> Int:\n    return x\n"
+    made = graph(
+        f"{code}def f(x: Int) -> Int:\n    if x == 0:\n        return g0(x)\n{arms}    return 0\n"
+    )
+    assert made.memory is made.start
+    assert sum(node.op == "select" for node in made.nodes) == 1500
+
+
+OLD = """def f(codes: UnsafePointer[Int], out: UnsafePointer[Int]):
+    print("start")
+    out[0] = codes[0] + codes[0]
+    print("end")
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_right"),
+    [
+        ("codes[0] + codes[0]", "codes[0] << 1", True),
+        ("codes[0] + codes[0]", "codes[1] << 1", False),
+        ("out[0] = codes[0] + codes[0]", "out[1] = codes[0] << 1", False),
+        ('codes[0] + codes[0]\n    print("end")', "codes[0] << 1", False),
+        ('print("start")\n    out[0] = codes[0] + codes[0]', 'var early = codes[0]\n    print("start")\n    out[0] = early << 1', False),
+    ],
+)  # fmt: skip
+def test_a_rewrite_may_change_the_proven_part_alone(old, new, is_right):
+    before = graph(OLD)
+    result = next(node for node in before.nodes if node.op == "add")
+    part = Part(result.args[0], result)
+    found = swapped(before, graph(OLD.replace(old, new)), [part])
+    assert (found is not None) == is_right
+    assert not is_right or [swap.result.op for swap in found[part]] == ["lshift"]
