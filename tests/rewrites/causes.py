@@ -59,6 +59,7 @@ class EncoderCauses:
             allowed |= is_negative
         elif self.must_drop_signs and form.is_signed:
             allowed &= ~is_negative
+        allowed |= _may_be_flushed(form, accepted, old) & (new == 0)
         return np.where(np.isnan(numbers), _allows_nan(accepted, old, new), allowed)
 
     def may_change(self, numbers, old_codes):
