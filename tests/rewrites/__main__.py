@@ -1,6 +1,7 @@
 """The long run: `python -m tests.rewrites`. It exits with 1 on any failure."""
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -31,6 +32,7 @@ def _options():
         "--cases", type=int, default=1, help="how many to keep for each kind of failure and target"
     )
     parser.add_argument("--no-shrink", action="store_true", help="keep failures as they were found")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="batches at a time")
     options = parser.parse_args()
     if not (options.tool / "migrator/__main__.py").is_file():
         parser.error(f"{options.tool} is no tree of the tool")
@@ -49,7 +51,7 @@ def main():
     for version in options.versions:
         campaign = Campaign(tool, version, flag_sets, options.seed)
         start = time.monotonic()
-        for _ in campaign.run(options.probes):
+        for _ in campaign.run(options.probes, options.jobs):
             progress = (
                 f"{campaign.rewritten.total():,} rewritten in {time.monotonic() - start:.0f} s"
             )

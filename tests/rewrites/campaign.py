@@ -1,12 +1,22 @@
 """Compose and judge probes until enough of them have been rewritten, and count what happened."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from tests.rewrites import trial
 from tests.rewrites.probes import compose
 
-BATCH = 250
+BATCH = 200
+
+
+def _judge(tool, version, flag_sets, seeds):
+    probes = [compose(seed, f"p{seed}", version, flag_sets) for seed in seeds]
+    outcomes = trial.migrate(tool, probes, version)
+    trial.compile_and_compare(outcomes, version)
+    return outcomes
 
 
 class Campaign:
@@ -21,18 +31,21 @@ class Campaign:
         self.failing = defaultdict(list)
         """Each kind of failure has the outcomes that show it."""
 
-    def run(self, wanted):
-        """Yield after each batch. It gives up if the tool rewrites nothing in a large one."""
-        while (missing := wanted - self.rewritten.total()) > 0:
-            seeds = itertools.islice(self.seeds, min(BATCH, 2 * missing + 10))
-            probes = [compose(seed, f"p{seed}", self.version, self.flag_sets) for seed in seeds]
-            outcomes = trial.migrate(self.tool, probes, self.version)
-            trial.compile_and_compare(outcomes, self.version)
-            for outcome in outcomes:
-                self._count(outcome)
-            yield
-            if len(probes) > 40 and not any(outcome.is_rewritten for outcome in outcomes):
-                return
+    def run(self, wanted, jobs=1):
+        """Yield after each round of batches. It gives up on a round in which nothing is rewritten."""
+        size = min(BATCH, 2 * wanted + 10)
+        judge = partial(_judge, self.tool, self.version, self.flag_sets)
+        with ProcessPoolExecutor(jobs) as pool:
+            while (missing := wanted - self.rewritten.total()) > 0:
+                count = min(jobs, math.ceil(2 * missing / size))
+                batches = [list(itertools.islice(self.seeds, size)) for _ in range(count)]
+                judged = pool.map(judge, batches) if count > 1 else map(judge, batches)
+                outcomes = list(itertools.chain.from_iterable(judged))
+                for outcome in outcomes:
+                    self._count(outcome)
+                yield
+                if not any(outcome.is_rewritten for outcome in outcomes):
+                    return
 
     def _count(self, outcome):
         key = outcome.probe.kind, outcome.probe.accept
