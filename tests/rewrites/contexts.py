@@ -54,7 +54,7 @@ def _use_conversion(case, conversions, direction, operand, source):
     if conversion.is_generic and choices.chance("other dtype", 0.5):
         _use_other_dtype(case, conversion, operand)
         return
-    disturbance = source.store if choices.chance("disturbed", 0.45) else None
+    disturbance = source.store if choices.chance("disturbed", 0.35) else None
     result = conversion.apply(case, operand, disturbance)
     if direction == "encode" and "decode" in conversions and choices.chance("round trip", 0.4):
         conversion = conversions["decode"]

@@ -22,7 +22,7 @@ class Conversion:
         self.choices = choices = program.choices.within(direction)
         self.name = None
         """A function or a method has this name once it is declared."""
-        rate = {"struct": 0.2, "function": 0.12, "inline": 0.04}[kind]
+        rate = {"struct": 0.2, "function": 0.07, "inline": 0.03}[kind]
         self.scaling = None
         if choices.chance("scaled", rate):
             ways = ["x / s", "x * (1 / s)"] if direction == "encode" else ["v * s"]
@@ -35,20 +35,20 @@ class Conversion:
             self.mode_type = choices.pick("mode type", list(MODE_VALUES))
             self.mode_value = choices.pick("mode value", ["default", "off", "on", "run time"])
             self.is_mode_parameter = choices.chance("mode is a parameter", 0.4)
-        generic_rate = 0.06 if kind == "struct" and direction == "decode" else 0.12
+        generic_rate = 0.12 if kind == "struct" and direction == "encode" else 0.06
         self.is_generic = kind != "inline" and choices.chance("generic dtype", generic_rate)
         self.lanes = None
         # The tool leaves SIMD code for the 8-bit formats alone, unless it has a change to make.
-        simd_rate = 0.15 if program.accepted or program.form.bits == 16 else 0.04
+        simd_rate = 0.1 if program.form.bits == 16 else 0.06 if program.accepted else 0.02
         if kind != "struct" and code_type != "Int" and choices.chance("SIMD", simd_rate):
             self.lanes = choices.pick("lanes", [LANES, "width"]) if kind == "function" else LANES
         self.spell = Spelling(choices, program.shadowed, self.lanes)
         self.real_type = "Scalar[dtype]" if self.is_generic else "Float32"
         is_plain_decoder = direction == "decode" and kind != "struct" and not self.is_generic
-        if is_plain_decoder and choices.chance("Float64", 0.1):
+        if is_plain_decoder and choices.chance("Float64", 0.04):
             self.real_type = "Float64"
         self.constant = None
-        if choices.chance("has constant", 0.15):
+        if choices.chance("has constant", 0.15 if kind == "struct" else 0.06):
             self.constant = self._declare_constant()
 
     @property
@@ -205,7 +205,7 @@ class Conversion:
     def _inline(self, case, operand, disturbance):
         """Write the statements into the case. The disturbance changes what `operand` reads."""
         choices = case.choices.within(f"inline {self.direction}")
-        if self.lanes or not choices.chance("reads the source itself", 0.55):
+        if self.lanes or not choices.chance("reads the source itself", 0.45):
             operand = case.declare("item", operand)
             if disturbance and choices.chance("changes the local", 0.3) and not self.lanes:
                 spare = case.y if self.direction == "encode" else case.other_code

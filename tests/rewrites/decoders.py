@@ -64,9 +64,11 @@ class SignedDecoder(Decoder):
     """It writes the decoders of every format that has a sign and a mantissa."""
 
     def write(self):
-        styles = {"power": 7, "loop": 4, "fields": 1}
+        styles = {"power": 6, "loop": 2, "fields": 1}
+        if self.form != BF16:
+            styles["long loop"] = 1 + self.slowness() / 2
         if self.form.bits <= 8:
-            styles["table"] = 6 if self.form == FP4 else 1
+            styles["table"] = 6 if self.form == FP4 else 0.6
         if self.form == FP4:
             styles["ladder"] = 4
         if self.form in (BF16, E5M2):
@@ -79,6 +81,7 @@ class SignedDecoder(Decoder):
         sizes = {
             "power": self._by_power,
             "loop": self._by_loop,
+            "long loop": self._by_long_loop,
             "fields": self._by_fields,
             "table": self._by_table,
             "ladder": self._by_ladder,
@@ -181,20 +184,64 @@ class SignedDecoder(Decoder):
         if not form.has_minus_zero:
             others.remove("payload")  # Without a mantissa, that would be an infinity.
         name = self.fault("nan-bits", others) or as_cast
+        # The tool can keep a plain NaN with a guard, but does not count on the cast's payloads.
+        is_struct = self.conversion.kind == "struct"
+        if form == FP16 and self.choices.chance("plain NaN", 0.3 if is_struct else 0.8):
+            name = "plain"
         if "payload" in name:
             return self.widened(spell.float_of(nans[name]))
         return nans[name]
 
     def _fraction(self):
-        return f"1 + {self.real(self.mantissa)} / {1 << self.form.mantissa_bits}"
+        """Return the significand of a normal number, which is at least 1 and less than 2."""
+        bits = self.form.mantissa_bits
+        ways = {"division": 1, "bit by bit": self.slowness() / 8}
+        if bits <= 3:
+            ways["counting"] = self.slowness()
+        way = self.choices.pick("fraction", ways)
+        if way == "division":
+            return f"1 + {self.real(self.mantissa)} / {1 << bits}"
+        if way == "counting":
+            fraction = self.step("fraction", self.real("0"))
+            left = self.step("uncounted", f"({self.mantissa} + {1 << bits}) << {4 - bits}")
+            self.body.steps += [
+                f"while {left} > 0:",
+                f"    {fraction} += 0.0625",
+                f"    {left} -= 1",
+            ]
+            return fraction
+        fraction, weight = (
+            self.step("fraction", self.real("1")),
+            self.step("weight", self.real("1")),
+        )
+        bit = self.scope.new("bit")
+        self.body.steps += [
+            f"for {bit} in range({bits}):",
+            f"    {weight} /= 2",
+            f"    if ({self.mantissa} >> ({bits - 1} - {bit})) & 1 == 1:",
+            f"        {fraction} += {weight}",
+        ]
+        return fraction
 
     def _by_power(self):
-        size = f"({self._fraction()}) * {self.power(self.exponent)}"
+        size = f"{grouped(self._fraction())} * {self.power(self.exponent)}"
         return self.step("size", size) if self.choices.chance("has local", 0.7) else size
 
     def _by_loop(self):
         size = self.step("size", self._fraction())
         self.multiply_by_steps(size, self.exponent)
+        return size
+
+    def _by_long_loop(self):
+        """Double the size once for each step from the least exponent."""
+        steps = self.body.steps
+        size = self.step("size", f"{grouped(self._fraction())} * {self.form.least_normal!r}")
+        steps.append("# Apply the exponent")
+        if self.choices.chance("counts down", 0.5):
+            left = self.step("remaining", self.exponent)
+            steps += [f"while {left} > 1:", f"    {size} *= 2", f"    {left} -= 1"]
+        else:
+            steps += [f"for _ in range(1, {self.exponent}):", f"    {size} *= 2"]
         return size
 
     def _by_fields(self):

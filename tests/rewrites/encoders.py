@@ -34,7 +34,9 @@ class SignedEncoder(Encoder):
     """It writes the encoders of every format that has a sign and a mantissa."""
 
     def write(self):
-        styles = {"loop": 6, "power": 4, "fields": 2, "branch-free": 1}
+        styles = {"loop": 3, "power": 5, "fields": 2, "branch-free": 1}
+        if self.form != BF16:
+            styles["long loop"] = 1 + self.slowness()
         if self.form == FP4:
             styles |= {"ladder": 5, "table": 5}
         if self.form == BF16:
@@ -55,6 +57,7 @@ class SignedEncoder(Encoder):
             return self.body
         magnitudes = {
             "loop": self._by_loop,
+            "long loop": self._by_long_loop,
             "power": self._by_power,
             "fields": self._by_fields,
             "branch-free": self._without_branches,
@@ -166,7 +169,17 @@ class SignedEncoder(Encoder):
     def _from_fraction(self, fraction, exponent):
         """Return the magnitude for a size that is `fraction` times a biased power of two."""
         scaled = self.step("scaled", f"{fraction} * {1 << self.form.mantissa_bits}")
-        kept = self.step("kept", f"Int({scaled})")
+        if self.form.bits <= 8 and self.choices.pick("counting", {False: 1, True: self.slowness()}):
+            # Counting is slow, and counting in small parts is slower than any compiler's cast.
+            parts = 16 >> self.form.mantissa_bits
+            count = self.step("count", "0")
+            self.body.steps += [
+                f"while Float32({count} + 1) <= {scaled} * {parts}:",
+                f"    {count} += 1",
+            ]
+            kept = self.step("kept", f"{count} >> {4 - self.form.mantissa_bits}")
+        else:
+            kept = self.step("kept", f"Int({scaled})")
         self._round(kept, f"{scaled} - Float32({kept})", "0.5")
         return f"(({exponent} - 1) << {self.form.mantissa_bits}) + {kept}"
 
@@ -181,6 +194,18 @@ class SignedEncoder(Encoder):
             f"while {rest} < 1 and {exponent} > 1:",
             f"    {rest} *= 2",
             f"    {exponent} -= 1",
+        ]
+        return self._from_fraction(rest, exponent)
+
+    def _by_long_loop(self):
+        """Halve the size once for each step from the least exponent."""
+        self.body.steps.append("# Find the exponent")
+        exponent = self.step("exponent", "1")
+        rest = self.step("rest", f"{self.size} / {self.form.least_normal!r}")
+        self.body.steps += [
+            f"while {rest} >= 2 and {exponent} < {1 << self.form.exponent_bits}:",
+            f"    {rest} {self.choices.pick('halving', ['*= 0.5', '/= 2'])}",
+            f"    {exponent} += 1",
         ]
         return self._from_fraction(rest, exponent)
 

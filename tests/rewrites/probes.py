@@ -69,14 +69,16 @@ def compose(seed, package, version, flag_sets, kept=None):
     choices = Choices(seed, kept)
     accept = choices.pick("flags", flag_sets)
     accepted = accepted_causes(accept)
-    kind = choices.pick("kind", {"function": 3, "inline": 3.5, "struct": 3.5})
+    kind = choices.pick("kind", {"function": 3, "inline": 3, "struct": 4})
     form = choices.pick("format", _format_weights(kind, accepted))
     program = Program(choices, form, accepted, version)
     code_type, directions = form.storage, ["decode", "encode"]
     if kind != "struct":
-        code_type = choices.pick("code type", {form.storage: 14, "UInt32": 1, "Int": 1})
-        encoders = 0.5 if form == FP16 and not accepted else 2.5
-        only = choices.pick("directions", {"decode": 5, "encode": encoders, None: 2.5})
+        code_type = choices.pick("code type", {form.storage: 24, "UInt32": 1, "Int": 1})
+        # By default these encoders are kept, and inline ones take the tool the longest.
+        is_kept = form in (FP16, E8M0) and "rounding" not in accepted
+        encoders = 0.4 if is_kept else 1 if kind == "inline" else 2.5
+        only = choices.pick("directions", {"decode": 5, "encode": encoders, None: encoders})
         directions = [only] if only else directions
     conversions = {name: Conversion(program, name, kind, code_type) for name in directions}
     struct = None
@@ -112,7 +114,7 @@ def _format_weights(kind, accepted):
     """Favour the formats that the tool is likely to rewrite, and leave none out."""
     weights = {E4M3: 5, E5M2: 4, E4M3_FNUZ: 1.5, E5M2_FNUZ: 1, FP16: 3, BF16: 0.7, FP4: 3, E8M0: 3}
     if kind != "struct":
-        weights |= {FP4: 1 if accepted else 0.2, E8M0: 1, FP16: 2, BF16: 0.3}
+        weights |= {FP4: 1 if accepted else 0.2, E8M0: 1.2, FP16: 2, BF16: 0.3}
     if {"nan-bits", "flush"} <= accepted:
         weights[BF16] = 12
     return weights
@@ -127,7 +129,7 @@ def _write_cases(program, conversions, struct, code_type):
     # Causes are told from the direct cases. They also keep a struct's conversions in use.
     needs_direct = program.accepted or program.constants or not cases
     is_inline = any(conversion.kind == "inline" for conversion in conversions.values())
-    if needs_direct or choices.chance("direct", 0.3 if is_inline else 0.85):
+    if needs_direct or choices.chance("direct", 0.55 if is_inline else 0.85):
         for direction, conversion in conversions.items():
             cases.append(Case(program, f"direct_{direction}", code_type))
             write_direct(cases[-1], conversion, struct)

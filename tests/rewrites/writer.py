@@ -19,7 +19,7 @@ class Writer:
 
     def fault(self, cause, faults):
         """Pick one of the faults, or None. Those that the tool may mend or must keep are likelier."""
-        probability = 0.04
+        probability = 0.025
         if cause in self.program.accepted:
             probability = 0.45
         elif self.conversion.kind == "struct":
@@ -29,6 +29,13 @@ class Writer:
         if faults and self.choices.chance(f"wrong {cause}", probability):
             return self.choices.pick(f"{cause} fault", faults)
         return None
+
+    def slowness(self):
+        """Return how much likelier a slow way is than a quick one.
+
+        The tool replaces a function or inline code only if the cast is no slower. A struct moves anyway.
+        """
+        return 0.4 if self.conversion.kind == "struct" else 12
 
     def set_up(self, role, expression):
         """Declare a local before the guards, and return its name."""
