@@ -94,6 +94,22 @@ def test_these_uses_block_a_struct(code, why, tmp_path):
     assert (target.status, why in target.reason) == ("blocked", True), target.reason
 
 
+def test_a_float_literal_makes_an_integer_alias_a_rival(tmp_path):
+    uses = (
+        HOLDER
+        + overloaded("has").replace("Mini", "Nibble")
+        + "def f(a: Box):\n    _ = a.has(1.5)\n"
+    )
+    plan = planned(tmp_path, support.quant("blocks") + uses)
+    assert statuses(plan)["Nibble"] == "blocked"
+
+
+def test_an_assertion_does_not_take_an_operator_for_another_type(tmp_path):
+    other = "    def __ne__(self, other: Float32) -> Bool:\n        return True\n\n    def __eq__"
+    code = sample("assert_loses_values").replace("    def __eq__", other)
+    assert statuses(planned(tmp_path, code)) == {"Mini": "blocked"}
+
+
 @pytest.mark.parametrize("source", ["UInt8(Int(source))", "UInt8(len(source))", "source.byte()"])
 @pytest.mark.parametrize("effect", ["", "print(1)\n        "])
 def test_a_method_that_runs_unnamed_counts_for_purity(source, effect, tmp_path):

@@ -5,7 +5,7 @@ from itertools import chain, combinations
 from tree_sitter import Node
 
 from migrator.catalog import stdlib
-from migrator.mojo.names.symbols import Symbol, bind
+from migrator.mojo.names.symbols import Formal, Symbol, bind
 from migrator.mojo.syntax.nodes import (
     arguments,
     child,
@@ -90,17 +90,18 @@ def check_call(site: Site, node: Node) -> None:
         pairs = bind(rival.inputs, call.given)
         if rival is call.function or pairs is None:
             continue
-        costs = [
-            conversion_cost(
-                retyped(site, site.type_of(value)),
-                retyped(site, site.index.annotated(rival.module, formal.annotation)),
-            )
-            for formal, value in pairs
-        ]
-        if "never" not in costs:
+        if all(_may_take(site, rival, formal, value) for formal, value in pairs):
             why = f"this call could choose another overload of `{rival.name}` afterwards"
             for migration in _involved(site, [rival]):
                 site.block(migration, node, f"{why}; give its arguments exact types")
+
+
+def _may_take(site: Site, function: Symbol, formal: Formal, value: Node) -> bool:
+    """In the choice of an overload, an integer scalar competes even for a float literal."""
+    given = retyped(site, site.type_of(value))
+    wanted = retyped(site, site.index.annotated(function.module, formal.annotation))
+    is_literal = given == t.FLOAT_LITERAL and wanted.name == "Scalar"
+    return is_literal or conversion_cost(given, wanted) != "never"
 
 
 def _check_fieldwise(site: Site, node: Node, struct: Symbol, others: list[Symbol]) -> None:

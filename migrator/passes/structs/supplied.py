@@ -15,6 +15,7 @@ from migrator.passes.structs.migration import ONE, StructMigration
 from migrator.passes.structs.site import Site
 
 _METHOD = re.compile(r"\$(__\w+__|write_\w+|String|shown)\(")
+_COMPARING = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
 _IMPLIED = {"Comparable": "Equatable", "KeyElement": "Equatable"}
 
 
@@ -23,7 +24,7 @@ def method(site: Site, migration: StructMigration, name: str) -> Symbol | str | 
     if name == "shown":
         return text_of(site, migration, "__str__", "String")
     own = site.index.members(migration.struct).get(name, [])
-    if len(own) > 1 and name.startswith("__"):
+    if name.startswith("__") and (len(own) > 1 or name in _COMPARING):
         alike = t.struct_type(migration.struct)
         own = [
             e
