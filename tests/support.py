@@ -143,7 +143,8 @@ def command(*arguments, **options):
         env=env,
         **options,
     )
-    assert "the analysis of this code failed, and" not in str((done.stdout, done.stderr))
+    failures = re.findall(r"the analysis of this code failed.*", str((done.stdout, done.stderr)))
+    assert not failures, failures[0][:500]
     return done
 
 

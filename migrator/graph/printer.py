@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from migrator.graph import nodes
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.graph.model import Callee, Graph
 from migrator.graph.nodes import MEMORY, Node, Token, Unmodelled, loop_variables
 from migrator.mojo.names.modules import Modules
@@ -86,8 +86,11 @@ def _faults_of(node: Node) -> list[str]:
 
 
 def main(path: str, *wanted: str) -> None:
-    index = Index(Modules({path: Path(path).read_bytes()}, {}, ""))
-    for function in index.declarations(index.modules.all[path]):
+    """Print the graphs of a file. What it imports is looked for in its own folder."""
+    file = Path(path)
+    sources = {other.name: other.read_bytes() for other in (file, *file.parent.glob("*.mojo"))}
+    index = Index(Modules(sources, {}, ""))
+    for function in index.declarations(index.modules.all[file.name]):
         if function.kind == "function" and (not wanted or function.name in wanted):
             print(f"{function.qualified}:\n{printed(graph_of(index, function))}")
 

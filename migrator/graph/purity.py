@@ -9,7 +9,7 @@ Whatever is not known to be pure is not.
 
 from tree_sitter import Node as Syntax
 
-from migrator.graph.build.graphs import graphs_of
+from migrator.graph.builder.graphs import graphs_of
 from migrator.graph.model import Graph
 from migrator.graph.nodes import FAILURES, Node
 from migrator.mojo.names.modules import Module

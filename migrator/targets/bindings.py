@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tree_sitter import Node as Syntax
 
 from migrator.graph import values as v
-from migrator.graph.build.graphs import graphs_of
+from migrator.graph.builder.graphs import graphs_of
 from migrator.graph.values import Thing, Value
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import is_reference

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.mojo.markers import marker_above, read_markers
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from migrator.graph import program
 from migrator.graph import values as v
-from migrator.graph.build.graphs import graphs_of
+from migrator.graph.builder.graphs import graphs_of
 from migrator.graph.inputs import operations
 from migrator.graph.library import builtins
 from migrator.graph.model import Binding, Graph, Signature

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from migrator.catalog.stdlib import spell_scalar
 from migrator.graph import program
-from migrator.graph.build.functions import Builder
-from migrator.graph.build.graphs import graphs_of
-from migrator.graph.build.state import Facts
+from migrator.graph.builder.functions import Builder
+from migrator.graph.builder.graphs import graphs_of
+from migrator.graph.builder.state import Facts
 from migrator.graph.nodes import argument
 from migrator.graph.values import Kind, Value
 from migrator.mojo.names.modules import Modules

@@ -29,8 +29,10 @@ def test_the_prover_agrees_with_the_compiler(version):
 def test_a_wrong_model_is_caught(monkeypatch):
     monkeypatch.setitem(floats.OPERATIONS, "round", floats.OPERATIONS["floor"])
     monkeypatch.setitem(integers.OPERATIONS, "max", integers.OPERATIONS["min"])
-    monkeypatch.setattr("migrator.graph.build.frame.Frame.happen", lambda frame, effect, at: effect)
-    monkeypatch.setattr("migrator.graph.build.frame.Frame.risk", lambda frame, value: None)
+    monkeypatch.setattr(
+        "migrator.graph.builder.frame.Frame.happen", lambda frame, effect, at: effect
+    )
+    monkeypatch.setattr("migrator.graph.builder.frame.Frame.risk", lambda frame, value: None)
     monkeypatch.setattr("migrator.graph.library.builtins.MASK", modelled.Kind("bool", builtin=True))
     loud = f"def loud$(x: Int) -> Int:\n    {traps.EFFECT}\n    return x\n"
     probes = [

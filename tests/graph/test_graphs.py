@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from migrator.graph import nodes
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.graph.compare import Part, swapped
 from migrator.graph.model import Binding
-from migrator.graph.printer import faults, printed
+from migrator.graph.printer import faults, main, printed
 from migrator.mojo.names.modules import Modules
 from migrator.mojo.syntax.nodes import walk
 from migrator.mojo.types.infer import Index
@@ -106,3 +106,11 @@ def test_a_rewrite_may_change_the_proven_part_alone(old, new, is_right):
     found = swapped(before, graph(OLD.replace(old, new)), [part])
     assert (found is not None) == is_right
     assert not is_right or [swap.result.op for swap in found[part]] == ["lshift"]
+
+
+def test_the_printer_takes_any_path_and_follows_imports_beside_it(tmp_path, capsys):
+    (tmp_path / "other.mojo").write_text("def twice(x: Int) -> Int:\n    return x + x\n")
+    code = "from other import twice\n\ndef f(x: Int) -> Int:\n    return twice(x)\n"
+    (tmp_path / "main.mojo").write_text(code)
+    main(str(tmp_path / "main.mojo"), "f")
+    assert "%1 = call (twice) x : int64" in capsys.readouterr().out

@@ -121,9 +121,9 @@ class Use:
             left, right = right, left
             terms.reverse()
         exact = case.declare("exact", f" {operator} ".join(terms))
-        self._witness_number(exact)
         # The compiler is free to choose the bits of a NaN that arithmetic makes.
         with case.block(f"if {exact} == {exact}:"):
+            self._witness_number(exact)
             if prefix == "i":
                 case.emit(f"{left} {operator}= {right}")
                 self._show(left)

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from migrator.editing.codegen import Ends
 from migrator.editing.wrapping import WIDTH
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.graph.compare import Part, swapped
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_end, line_start

@@ -10,9 +10,9 @@ import numpy as np
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.editing.edit_set import Import
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.graph.memory import CELL
-from migrator.graph.nodes import Node, make
+from migrator.graph.nodes import Node, in_order, make, rebuilt
 from migrator.graph.values import Cell, Value
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, text
@@ -112,6 +112,8 @@ class Idioms:
 
     def _operator(self, result: Node, left: Node, right: Node) -> str | None:
         """Spell a node that applies one operator to two values, each widened to a Float32."""
+        for _ in range(2):  # An update calls the operator's helper, and that the encoder.
+            result = _inlined(result)
         is_negated = result.op == "not"
         if is_negated or result.op in ("encode", "exact"):
             result = result.args[0]
@@ -126,3 +128,16 @@ class Idioms:
     def _narrow(self, wide: Node) -> Node | None:
         is_decoder = wide.op == "call" and wide.value.name == self.decoder and len(wide.args) == 1
         return wide.args[0] if is_decoder or wide.op == "decode" else None
+
+
+def _inlined(node: Node) -> Node:
+    """Return what a call computes, if its callee has no effect. Any other node stays."""
+    if node.op != "call" or node.value.graph.memory is not node.value.graph.start:
+        return node
+    graph, made = node.value.graph, {}
+    for name, arg in zip(node.value.names, node.args, strict=False):
+        if isinstance(inside := graph.inputs.get(name), Value):
+            made[inside.expr] = arg
+    for inner in in_order(graph.results):
+        made.setdefault(inner, rebuilt(inner, [made[arg] for arg in inner.args]))
+    return made[graph.results[node.value.part]]

@@ -15,7 +15,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from migrator.graph import memory
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.graph.model import Binding, Site
 from migrator.graph.nodes import Node
 from migrator.mojo.names.symbols import Symbol

@@ -7,7 +7,7 @@ in its own text, or in a table or a helper that it names.
 import re
 from collections.abc import Sequence
 
-_NUMBER = rb"(?:\w+\()?"
+_NUMBER = rb"(?:\w*\(){0,2}"
 _FIELDS = (rb"<<", rb">>", rb"&=? *" + _NUMBER + rb"(?:0[xb]|[2-9]|1\d|[A-Z_~])")
 _FLOAT = (rb"loat", rb"DType", rb"Scalar", rb"SIMD", rb"[fF](?:16|32)", rb"-> *UInt(?:16|32)")
 _TWO = _NUMBER + rb"(?:2(?:\.0*)?|0\.50*)(?![\w.])\)?"

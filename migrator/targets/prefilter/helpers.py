@@ -3,7 +3,7 @@
 from functools import cache
 
 from migrator.graph import values as v
-from migrator.graph.build.graphs import graphs_of
+from migrator.graph.builder.graphs import graphs_of
 from migrator.graph.inputs import operations
 from migrator.graph.model import Binding
 from migrator.mojo.names.scopes import is_reference

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tree_sitter import Node as Syntax
 
 from migrator.graph import program
-from migrator.graph.build.graphs import graph_of
+from migrator.graph.builder.graphs import graph_of
 from migrator.graph.compare import Part
 from migrator.graph.inputs import operations
 from migrator.graph.model import Graph, Site
@@ -174,6 +174,8 @@ def _outlined(
     value = values.pop() if len(values) == 1 else None
     if not isinstance(value, Value) or not value.kind.is_number or value.kind.struct:
         return None
+    if not value.expr.free <= result.free:
+        return None  # It changes in a loop that the slice itself runs.
 
     is_unbroken = not run or before[before.index(run[0]) :] == run
     is_straight = is_unbroken and (tail.is_place or _comes_first(tail.syntax, tail.statement))

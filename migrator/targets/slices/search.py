@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from migrator.catalog.machines import Machine
-from migrator.graph.build.graphs import graphs_of
+from migrator.graph.builder.graphs import graphs_of
 from migrator.graph.model import Binding
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index

@@ -11,7 +11,7 @@ from tree_sitter import Node as Syntax
 from migrator.catalog import stdlib
 from migrator.graph import memory, nodes
 from migrator.graph import values as v
-from migrator.graph.build.state import Facts, State
+from migrator.graph.builder.state import Facts, State
 from migrator.graph.library import builtins
 from migrator.graph.model import Site
 from migrator.graph.nodes import MEMORY, Node, Token, Unmodelled, make
@@ -24,7 +24,7 @@ from migrator.mojo.types.model import Type
 from migrator.prover.ir import NOWHERE, Place
 
 if TYPE_CHECKING:
-    from migrator.graph.build.graphs import Graphs
+    from migrator.graph.builder.graphs import Graphs
 
 T = TypeVar("T")
 _COMPILER = nodes.argument("compiler", MEMORY)

@@ -4,9 +4,9 @@ from tree_sitter import Node as Syntax
 
 from migrator.graph import nodes
 from migrator.graph import values as v
-from migrator.graph.build.loops import Loops
-from migrator.graph.build.state import Flow, result_key
-from migrator.graph.build.unmodelled import Operand
+from migrator.graph.builder.loops import Loops
+from migrator.graph.builder.state import Flow, result_key
+from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.library import builtins
 from migrator.graph.model import Binding, Graph, Signature
 from migrator.graph.nodes import Node, make

@@ -17,7 +17,7 @@ from tree_sitter import Node as Syntax
 from migrator.catalog import stdlib
 from migrator.graph import memory, nodes
 from migrator.graph import values as v
-from migrator.graph.build.frame import Frame
+from migrator.graph.builder.frame import Frame
 from migrator.graph.library import builtins
 from migrator.graph.library.modelled import type_name
 from migrator.graph.nodes import Node, Unmodelled, last_write, make

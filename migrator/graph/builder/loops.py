@@ -17,9 +17,9 @@ from tree_sitter import Node as Syntax
 from migrator.catalog import stdlib
 from migrator.graph import memory, nodes
 from migrator.graph import values as v
-from migrator.graph.build.state import RETURNED, STOPPED, Exit, Flow, State
-from migrator.graph.build.statements import Statements
-from migrator.graph.build.unmodelled import Operand
+from migrator.graph.builder.state import RETURNED, STOPPED, Exit, Flow, State
+from migrator.graph.builder.statements import Statements
+from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.library import builtins, operators
 from migrator.graph.library.modelled import require
 from migrator.graph.nodes import FALSE, TRUE, Node, Token, make, negation

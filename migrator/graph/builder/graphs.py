@@ -7,9 +7,9 @@ from tree_sitter import Node as Syntax
 
 from migrator.graph import nodes
 from migrator.graph import values as v
-from migrator.graph.build.functions import Builder
-from migrator.graph.build.lifetimes import has_plain_lifetime
-from migrator.graph.build.state import Facts
+from migrator.graph.builder.functions import Builder
+from migrator.graph.builder.lifetimes import has_plain_lifetime
+from migrator.graph.builder.state import Facts
 from migrator.graph.model import Binding, Callee, Graph, Signature
 from migrator.graph.program import reason_for
 from migrator.graph.values import Kind, Thing, Value

@@ -7,8 +7,8 @@ from tree_sitter import Node as Syntax
 from migrator.catalog import stdlib
 from migrator.graph import memory, nodes
 from migrator.graph import values as v
-from migrator.graph.build.expressions import Expressions
-from migrator.graph.build.unmodelled import Operand
+from migrator.graph.builder.expressions import Expressions
+from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.library import builtins, puns
 from migrator.graph.library.modelled import require
 from migrator.graph.model import Binding, Graph, Signature

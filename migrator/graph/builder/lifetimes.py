@@ -10,7 +10,7 @@ from migrator.graph.values import Value
 from migrator.mojo.names.symbols import Symbol
 
 if TYPE_CHECKING:
-    from migrator.graph.build.graphs import Graphs
+    from migrator.graph.builder.graphs import Graphs
 
 _DESTRUCTORS = ("__del__", "__deinit__")
 _COPIERS = ("__copyinit__", "__moveinit__")

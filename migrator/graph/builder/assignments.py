@@ -5,8 +5,8 @@ from tree_sitter import Node as Syntax
 from migrator.catalog import stdlib
 from migrator.graph import memory, nodes
 from migrator.graph import values as v
-from migrator.graph.build.calls import Calls
-from migrator.graph.build.unmodelled import Operand
+from migrator.graph.builder.calls import Calls
+from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.library import builtins, puns
 from migrator.graph.nodes import make
 from migrator.graph.values import Cell, Kind, Thing, Unsupported, Value

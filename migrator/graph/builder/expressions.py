@@ -9,7 +9,7 @@ from tree_sitter import Node as Syntax
 
 from migrator.graph import memory, nodes
 from migrator.graph import values as v
-from migrator.graph.build.unmodelled import Operand, Unknowns
+from migrator.graph.builder.unmodelled import Operand, Unknowns
 from migrator.graph.library import builtins, operators
 from migrator.graph.library.modelled import is_library, require
 from migrator.graph.nodes import Node

@@ -18,9 +18,9 @@ from tree_sitter import Node as Syntax
 
 from migrator.graph import nodes
 from migrator.graph import values as v
-from migrator.graph.build.assignments import Assignments
-from migrator.graph.build.state import RETURNED, STOPPED, Exit, Flow, State, result_key
-from migrator.graph.build.unmodelled import Operand
+from migrator.graph.builder.assignments import Assignments
+from migrator.graph.builder.state import RETURNED, STOPPED, Exit, Flow, State, result_key
+from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.model import Binding
 from migrator.graph.nodes import FALSE, TRUE, Node, make, negation
 from migrator.graph.values import Kind, Thing, Value
