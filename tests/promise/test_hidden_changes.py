@@ -146,11 +146,8 @@ def test_a_loop_over_constants_costs_nothing(tmp_path):
 
 
 def test_a_variable_of_the_conversions_own_loop_is_not_its_source(tmp_path):
-    loop = "0\n        var left = 8 + m\n        while left > 0:\n            v += 1\n            left -= 1"
-    whole = DECODER.format(more="pass", normal=f"{loop}\n        v *= Float32(1 << e) / 1024")
-    body = whole[whole.index("    var e =") :].replace("return", "out[0] =")
-    code = f"from std.math import nan\n\ndef load(b: UInt8, mut out: List[Float32]):\n{body}"
-    assert [target.kind for target in planned(tmp_path, code, native=["all"]).targets] == ["inline"]
+    plan = planned(tmp_path, sample("loop_inside_a_slice"), accept=["subnormals", "rounding"])
+    assert [(target.kind, target.dtype) for target in plan.targets] == [("inline", "float8_e4m3fn")]
 
 
 def test_a_test_of_the_scale_is_not_moved_ahead_of_a_return(tmp_path):
