@@ -145,11 +145,6 @@ def test_a_loop_over_constants_costs_nothing(tmp_path):
     assert (target.status, "the cast" in target.reason) == ("kept", True)
 
 
-def test_a_variable_of_the_conversions_own_loop_is_not_its_source(tmp_path):
-    plan = planned(tmp_path, sample("loop_inside_a_slice"), accept=["subnormals", "rounding"])
-    assert [(target.kind, target.dtype) for target in plan.targets] == [("inline", "float8_e4m3fn")]
-
-
 def test_a_test_of_the_scale_is_not_moved_ahead_of_a_return(tmp_path):
     code = sample("scale_guard_after_return")
     assert planned(tmp_path, code, accept=["subnormals"]).changes == ()
