@@ -89,6 +89,8 @@ class Cause:
     path: str | None = None
     line: int | None = None
     """Of the `return` or assignment that the witness leaves by."""
+    error: float = 0.0
+    """How far apart the two results are, as a share of the larger. It is 3 if one is no number."""
 
     @property
     def given(self) -> str:
@@ -119,12 +121,14 @@ class Verdict:
     nan_only: int = 0
     causes: tuple[Cause, ...] = ()
     construct: str | None = None
-    """With the path and line: what stopped the checker."""
+    """With the path and line: what stopped the checker, on some inputs or on all."""
     path: str | None = None
     line: int | None = None
     exact: bool = True
     """False where the verdict rests on witnesses alone, so that its counts are lower bounds."""
     stochastic: Stochastic | None = None
+    undecided: str | None = None
+    """Of a verdict that is `different`, an input on which the checker was stopped."""
 
     @property
     def equivalent(self) -> bool:
@@ -155,6 +159,17 @@ class Conversion:
     """The argument or expression that it converts."""
     requires: tuple[str, ...] = ()
     """The conditions on that value under which it runs, and to which the verdicts are confined."""
+    convention: str | None = None
+    """The published rule that it follows on every input, if it follows one."""
+    rule: str | None = None
+    """The published rule that it is nearest to, if that is nearer than the cast."""
+    original_vs_rule: Verdict | None = None
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def judged(self) -> Verdict:
+        """The verdict that tells whether it is wrong."""
+        return self.original_vs_rule or self.original_vs_native
 
 
 @dataclass(frozen=True)
@@ -174,3 +189,17 @@ class Target:
     """The causes for which `accept` gives it the standard behaviour."""
     obstacle: str | None = None
     """The part of the reason that is not about its results: what keeps a rewrite from it."""
+
+
+@dataclass(frozen=True)
+class BlockQuantiser:
+    """Code that scales a block by its maximum. The rule and the loss are None where undecided."""
+
+    name: str
+    path: str
+    line: int
+    dtype: str | None
+    rule: str | None
+    worst_loss: float | None
+    """The largest share of a block's maximum that is lost by clipping."""
+    remarks: tuple[str, ...] = ()

@@ -8,13 +8,13 @@ from migrator.catalog.tables import table
 @dataclass(frozen=True)
 class Format:
     dtype: str
-    alias: str
-    builtin: str
     summary: str
     exponent: int
     mantissa: int
     bias: int
     special: str
+    alias: str = ""
+    builtin: str = ""
     signed: bool = True
     zero: bool = True
     carrier: str = ""
@@ -59,3 +59,5 @@ class Format:
 
 
 FORMATS = {dtype: Format(dtype, **entry) for dtype, entry in table("formats").items()}
+NATIVE = {dtype: form for dtype, form in FORMATS.items() if form.alias}
+"""The formats that code can be migrated to."""

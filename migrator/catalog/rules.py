@@ -1,7 +1,7 @@
 """Load the rule files. They are the only registry of rules."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
@@ -29,6 +29,8 @@ class Rule:
     """Its `@site` is the node that the rule rewrites or reports."""
     types: Mapping[str, list[str]] = field(default_factory=dict)
     """For a capture, or several joined by `|`, the classes of type that one of them must have."""
+    words: Sequence[str] = ()
+    """Its query is also run on each call of one of these, whatever types are near."""
     template: str = ""
     function: str = ""
     examples: tuple[Example, ...] = ()

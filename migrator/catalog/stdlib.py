@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from migrator.catalog.formats import NATIVE
 from migrator.catalog.tables import table
 
 
@@ -12,7 +13,7 @@ def _words(listed: str) -> frozenset[str]:
 SCALARS: dict[str, str] = {
     **{f"{u}Int{bits}": f"{u.lower()}int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)},
     **{"Byte": "uint8", "Float32": "float32", "Float64": "float64"},
-    **{entry["builtin"]: dtype for dtype, entry in table("formats").items()},
+    **{form.builtin: dtype for dtype, form in NATIVE.items()},
 }
 """The name of each scalar type, with its dtype."""
 
@@ -49,6 +50,7 @@ CONTAINER_METHODS = _words("unsafe_ptr values keys key items get find alloc capa
 MUTATORS = GIVES_NOTHING | _words("pop popleft take unsafe_take take_pointee store")
 
 # Functions.
+RAISE_ON_A_KEY = _words("Dict Counter OwnedKwargsDict PythonObject")
 ALLOCATORS = _words("alloc unsafe_alloc stack_allocation")
 SIZES = _words("size_of align_of sizeof alignof")
 MOVERS = _words("len swap enumerate zip reversed memcpy memset_zero materialize origin_of")

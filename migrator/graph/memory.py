@@ -11,6 +11,7 @@ ELEMENT = Unmodelled("[]", "this subscript")
 END = Unmodelled("append", "a call to `append`")
 CELL = Unmodelled("cell", "a variable that other code can reach")
 """The ways into a base, besides a field or a method: by an index, at its end, and as a whole."""
+REFERENCE = "a reference"
 
 
 def field(name: str) -> Unmodelled:
@@ -47,8 +48,21 @@ def _writes(memory: Node, way: Unmodelled, address: list[Node]) -> bool:
 
 def _are_apart(first: Node, second: Node, hopes: bool) -> bool:
     """Two lists share no element, since a list that is written to has no other name."""
-    owners = [node for node in (first, second) if node.op in ("argument", "fresh", "result")]
-    return first is not second and (hopes or [node.dtype for node in owners] == [LIST, LIST])
+    if hopes:
+        return _owner(first) is not _owner(second)
+    owners = [node for node in (first, second) if node.op in ("argument", "fresh")]
+    return first is not second and [node.dtype for node in owners] == [LIST, LIST]
+
+
+def _owner(base: Node) -> Node:
+    """Return the container that a pointer or a reference was taken from, if that is known."""
+    while base.args and base.args[0].dtype in (OBJECT, LIST):
+        if base.op != "apply" and not (
+            base.op == "fresh" and base.value.name.startswith(REFERENCE)
+        ):
+            break
+        base = base.args[0]
+    return base
 
 
 def store(memory: Node, way: Unmodelled, address: list[Node], value: Node, place: Place) -> Node:

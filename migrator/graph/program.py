@@ -7,7 +7,7 @@ the original code kept away from it.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from migrator.graph import nodes
 from migrator.graph.model import Callee, Graph
@@ -61,6 +61,13 @@ def expression(
 
 def skip(place: Place) -> ir.Fault:
     return ir.Fault("an input that does not get here", place, Fate.SKIPPED)
+
+
+def only_where(test: Expr, made: ir.Program) -> ir.Program:
+    """Return a program that skips the inputs which fail a test."""
+    place = made.place
+    body = (ir.If(test, (), (skip(place),), place), ir.Exit("return", made.result, place))
+    return replace(made, result=ir.Call(made.result.dtype, body))
 
 
 def constant(node: Node, place: Place) -> Expr:

@@ -113,6 +113,8 @@ class Pointer(NamedTuple):
     kind: Kind
     owns: bool = False
     """The variable is a cell that was allocated."""
+    memory: Node | None = None
+    """Without a variable, it holds its value only while this is the last write."""
 
 
 class Named(NamedTuple):
@@ -158,8 +160,10 @@ LANE = Unmodelled("lane", "an assignment to a lane")
 ADDRESS = Unmodelled("address", "a pointer")
 
 
-def address_of(value: Node) -> Node:
-    return make("apply", nodes.OBJECT, value, value=ADDRESS, place=value.place)
+def address_of(value: Node, spelled: str = "") -> Node:
+    """Two places can hold one value, so the address of a place also has how that is spelled."""
+    what = Unmodelled(ADDRESS.name, ADDRESS.reason, (spelled,)) if spelled else ADDRESS
+    return make("apply", nodes.OBJECT, value, value=what, place=value.place)
 
 
 def untyped(thing: Literal | Choice) -> Node:

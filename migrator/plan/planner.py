@@ -1,14 +1,12 @@
 """Plan a migration: find the targets, decide on each, run the passes, and give an account."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.types.infer import Index
-from migrator.mojo.usage.faults import confined_to
 from migrator.mojo.usage.spread import spread
 from migrator.passes.blocks.nibbles import report_nibbles
-from migrator.passes.blocks.scales import report_changes, report_scales, with_block_error
+from migrator.passes.blocks.scales import level, report_changes, report_scales, with_block_error
 from migrator.passes.hazards import scan
 from migrator.passes.model import Context
 from migrator.passes.references.follow import follow_changes
@@ -28,7 +26,6 @@ from migrator.prover.memo import keeping_in
 from migrator.records import Change, Finding
 from migrator.targets.blocks.quantisers import Quantiser, find_quantisers
 from migrator.targets.find import find_candidates
-from migrator.targets.model import Candidate
 from migrator.targets.prefilter.files import candidate_modules
 from migrator.targets.prefilter.remembered import EmptyFiles
 
@@ -63,15 +60,24 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     known = cache and EmptyFiles(cache, project, modules)
     skimmed = everything if exhaustive else candidate_modules(modules, known.paths if known else ())
     searched = [*dict.fromkeys([*skimmed, *named])]
-    candidates, doubts, empty = find_candidates(index, project, searched, exhaustive=exhaustive)
+    candidates, doubts, empty, claims = find_candidates(
+        index, project, searched, exhaustive=exhaustive
+    )
     if known:
         known.save(empty)
     for doubt in [*doubts, *check_dtypes(context, candidates)]:
         reporter.add("unknown-format", *doubt)
+    for function, message in claims:
+        reporter.add(
+            "claimed-format", function.module, function.identifier, message, level(context)
+        )
     check_names(context, candidates)
-    candidates = list(filter(partial(_can_be_judged, index), candidates))
+    if candidates:
+        from migrator.targets.whole.surroundings import in_their_surroundings
+
+        candidates = in_their_surroundings(index, candidates)
     quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
-    report_scales(context, reporter, quantisers)
+    blocks = report_scales(context, reporter, quantisers)
     report_nibbles(context, reporter, candidates)
 
     decisions = [decide(context, candidate) for candidate in candidates]
@@ -145,14 +151,7 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         return next_flags(context, attempt.decisions)
 
     found = (targets, tuple(sorted(findings)), tuple(changes), removed)
-    return Plan(project.root, project.mojo.version, *found, project, evidence, advice)
-
-
-def _can_be_judged(index: Index, candidate: Candidate) -> bool:
-    """Prove its conversions now, where a fault in one can still be confined."""
-    with confined_to(index, candidate.symbol.module, candidate.symbol.node):
-        return all(codec.analysis.against_native for codec in candidate.codecs)
-    return False
+    return Plan(project.root, project.mojo.version, *found, project, evidence, advice, blocks)
 
 
 def _quantisers_after(

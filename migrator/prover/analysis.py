@@ -3,20 +3,22 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
-from migrator.prover import ir, stochastic, tabulate, witnesses
+from migrator.prover import conventions, ir, stochastic, tabulate, witnesses
 from migrator.prover.domains import floats, standard
 from migrator.prover.domains.interval import Array, Interval, select, unsigned
-from migrator.prover.domains.steps import Steps, steps
+from migrator.prover.domains.steps import Steps, as_float, steps
 from migrator.prover.ir import Fate, Undecidable
 from migrator.prover.masks import bits_used
 from migrator.prover.verdicts import (
     NO_RESULT,
     changed_codes,
+    code_text,
     compare_decoders,
     compare_encoders,
     decimal,
@@ -38,6 +40,8 @@ class Analysis:
     machine: Machine
     reachable: Array
     """The codes that count against the native cast."""
+    power: int = 0
+    """A decoder is held against the standard's values times 2 to this power."""
 
     @property
     def behaviour(self) -> Behaviour | Undecidable:
@@ -76,25 +80,64 @@ class Analysis:
             verdict = replace(verdict, verdict="different", stochastic=noisy)
         elif doubtful is not None and verdict.verdict != "different":
             return unknown(self._why_open(doubtful))
+        elif doubtful is not None:
+            why, is_code = unknown(self._why_open(doubtful)), not self.program.encodes
+            shown = code_text(self.form, doubtful) if is_code else decimal(as_float(doubtful))
+            place = {"construct": why.construct, "path": why.path, "line": why.line}
+            verdict = replace(verdict, undecided=shown, **place)  # type: ignore[arg-type]
         # Float64 inputs are counted in classes of many.
         is_whole = doubtful is None and (verdict.equivalent or self.program.input != "float64")
         return self._located(verdict if is_whole else replace(verdict, exact=False))
 
-    def _encoder_verdict(self) -> tuple[Verdict, int | None]:
-        """The verdict on the inputs that are decided, and one that is not."""
-        program, form = self.program, self.form
+    @cached_property
+    def _witnessed(self) -> tuple[Steps, int | None]:
+        """An encoder's table as far as it is known, and an input that the proof left open."""
+        program = self.program
         nothing = steps([0], [int(tabulate.fate_code(Fate.OPEN))])
         table = self._surveyed().table if program.noise is None else nothing
         left = table.starts[tabulate.fate_of(table.codes) == Fate.OPEN]
-        if len(left):
-            table = witnesses.with_witnesses(program, form, self.machine, table)
+        if not len(left):
+            return table, None
+        return witnesses.with_witnesses(program, self.form, self.machine, table), int(left[0])
+
+    def _encoder_verdict(self) -> tuple[Verdict, int | None]:
+        """The verdict on the inputs that are decided, and one that is not."""
+        (table, doubtful), form = self._witnessed, self.form
         native = standard.table(form, self.machine)
-        verdict = compare_encoders(table, native, form, skip_nans=form.special == "none")
-        return verdict, int(left[0]) if len(left) else None
+        return compare_encoders(table, native, form, skip_nans=form.special == "none"), doubtful
+
+    def nearest_rule(self, *, of_block: bool) -> tuple[str, Verdict] | None:
+        """Return the published rule that an encoder follows, or is nearer to than the cast."""
+        native, form = self.against_native, self.form
+        is_chosen = form.is_scale and self.machine.scale_rounding and native.causes
+        if (
+            not self.program.encodes
+            or native.stochastic
+            or (native.construct and not native.causes)
+        ):
+            return None
+        if is_chosen:
+            return None  # The settings say which rounding is wanted.
+        table, rules = self._witnessed[0], []
+        for name, rule in conventions.rules_for(form, table, of_block=of_block):
+            rules.append((name, compare_encoders(table, rule, form)))
+        nearest = min(rules, key=lambda pair: pair[1].differing, default=None)
+        if nearest is None or (nearest[1].causes and not _explains(nearest[1], native)):
+            return None
+        name, verdict = nearest
+        if native.undecided:
+            word: Literal["different", "unknown"] = "different" if verdict.causes else "unknown"
+            verdict = replace(
+                native, verdict=word, differing=verdict.differing, causes=verdict.causes
+            )
+        return name, self._located(replace(verdict, exact=verdict.equivalent or native.exact))
 
     def _decoder_verdict(self) -> tuple[Verdict, int | None]:
         run, codes = self._decoded(), self.reachable
         native = standard.decoded(self.form)
+        if self.power:
+            with np.errstate(all="ignore"):
+                native = native.each(lambda side: np.ldexp(side, self.power))
         mine, theirs = (each.each(lambda side: side[codes]) for each in (run.value, native))
         left = codes[run.fates[codes] == Fate.OPEN]
         verdict = compare_decoders(codes, mine, theirs, self.form, run.fates[codes])
@@ -236,3 +279,9 @@ class Analysis:
             expected = once.value.lo if encodes else once.value.lo * 2
         is_sure = bool(once.certain.all() and twice.certain.all())
         return is_sure and np.array_equal(twice.value.lo, expected, equal_nan=True)
+
+
+def _explains(against_rule: Verdict, against_cast: Verdict) -> bool:
+    """Return whether a rule accounts for all differences of some cause, on ordinary inputs too."""
+    left, before = ({cause.cause for cause in v.causes} for v in (against_rule, against_cast))
+    return "rounding" not in left and bool((before - left) & {"rounding", "overflow", "sign"})

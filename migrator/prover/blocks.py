@@ -26,6 +26,8 @@ _PRECISION = 1.0005
 _MOST_LANES = 1_200_000
 _USUAL = 10
 """Scales within so many binades of 1 are ordinary."""
+_LARGE = (1e3, 1e4, 6e4)
+"""Maxima that even a Float16 holds."""
 
 
 def _power(rounding: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -160,7 +162,22 @@ class Scaling:
             for e in RULES
             if np.isclose(scales, e.scale(maxima, self.form), 1e-4, 0).mean() > 0.99
         )
+        quotients = maxima / scales
+        if np.allclose(quotients, quotients[0], 1e-4, 0):
+            divisor = float(f"{quotients[0]:.5g}")
+            return next(fits, Rule(f"the maximum divided by {divisor:g}", lambda a, _: a / divisor))
         return next(fits, None)
+
+    @property
+    def reach(self) -> float:
+        """The largest value that an element is encoded from."""
+        return min(self.limit, float(np.nanmax(np.abs(self.at(self._samples)))))
+
+    @cached_property
+    def past_its_scale(self) -> float | None:
+        """A maximum that a model can hold, and that is lost because the scale stops growing."""
+        usual = self.limit / (1 - self.clipping.loss)
+        return next((size for size in _LARGE if abs(self.at([size])[0]) > 2 * usual), None)
 
     @cached_property
     def limit(self) -> float:

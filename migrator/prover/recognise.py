@@ -1,19 +1,20 @@
 """Tell which format a program implements, from what it computes on a sample."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from migrator.catalog.formats import FORMATS, Format
 from migrator.catalog.machines import Machine
-from migrator.prover import ir, stochastic, tabulate, witnesses
+from migrator.prover import ir, samples, stochastic, tabulate, witnesses
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array
 from migrator.prover.ir import FLOATS, HALVES, Fate, Undecidable
-from migrator.prover.memo import kept
+from migrator.prover.likeness import likeness, specials_right, twin_of
+from migrator.prover.samples import codes_tried, every_code, numbers_tried, sampled
+from migrator.prover.verdicts import code_text, decimal
 
 # Real codecs agree on 87.5% of their codes or more; fixed-point and int4 code on 62.5% at most.
 ENOUGH = 0.75
@@ -21,9 +22,10 @@ LEAD = 0.5
 _ENOUGH_TO_ROUND = 0.9
 _NEAR = 0.45
 """Of a noisy encoder's results. With a mask that is a bit too wide, half are neighbours."""
-_SAMPLE = 512
 _LARGEST_OFFSET = 16
-_FRACTIONS = np.array([0.3, 0.7])
+_FAULTY = 0.6
+"""The share of code that is only like a format. It is less than that of any which agrees."""
+AS_INTEGERS = "to integers"
 
 
 class Match(NamedTuple):
@@ -34,6 +36,12 @@ class Match(NamedTuple):
     """Of the format's codes that it treats as the format does."""
     view: str = ""
     """How the code differs from a plain encoder or decoder, if it does."""
+    is_faulty: bool = False
+    """Whether it is only like the format, and differs from it on most values."""
+    power: int = 0
+    """If it is not 0, the code's values are 2 to this power times the standard's."""
+    rival: Format | None = None
+    """Another format that it may be meant for."""
 
 
 def constructible(constructors: list[ir.Program], bits: int, machine: Machine) -> Array:
@@ -50,32 +58,55 @@ def constructible(constructors: list[ir.Program], bits: int, machine: Machine) -
 
 def reachable(form: Format, codes: Array | None = None) -> Array:
     if codes is None or (1 << form.bits <= len(codes) and codes[-1] == len(codes) - 1):
-        return _every_code(form.bits)
+        return every_code(form.bits)
     return codes[codes < 1 << form.bits]
 
 
 def codes_up_to(top: int) -> Array:
-    return _every_code(16)[: top + 1]
-
-
-@cache
-def _every_code(bits: int) -> Array:
-    return np.arange(1 << bits)
+    return every_code(16)[: top + 1]
 
 
 def match(program: ir.Program, machine: Machine, codes: Array | None = None) -> Match | None:
-    """The format that a program converts to or from, seen in any way that its types allow."""
-    for view, seen, forms in _views(program):
+    """Return the format that a program converts to or from, in any view that its types allow."""
+    views = list(_views(program))
+    for view, seen, forms in views:
         for tried in _settings(seen):
             found = nearest(tried, machine, codes, forms) or _rounder(tried, machine, view)
             if found:
-                return found._replace(view=found.view or view)
+                return _of_twins(found._replace(view=found.view or view), machine)
+    for view, seen, forms in views:
+        possible = [form for form in forms if len(reachable(form, codes)) >> form.bits]
+        is_code = not seen.encodes or seen.result.dtype not in FLOATS
+        if is_code and (like := likeness(seen, machine, possible)):
+            return Match(like.form, seen, _FAULTY, view, True, like.power)
     return None
+
+
+def as_format(program: ir.Program, form: Format, machine: Machine) -> Match | None:
+    """Return a program as a conversion of a given format, if its types allow that."""
+    found = []
+    for view, seen, forms in _views(program):
+        is_rounder = seen.encodes and seen.result.dtype in FLOATS
+        if form in forms and not is_rounder and (not view or samples.can_hold(seen, form)):
+            found.append(Match(form, seen, _agreement(seen, form, machine, None)[0], view))
+    return max(found, key=lambda match: match.share, default=None)
+
+
+def _of_twins(found: Match, machine: Machine) -> Match:
+    """E4M3 with a bias of 8 has the values of its fnuz twin. Only the special codes tell which."""
+    form, twin = found.form, twin_of(found.form)
+    if twin is None or found.view.startswith("kept"):
+        return found
+    own, other = (specials_right(found.program, each, machine) for each in (form, twin))
+    if other == 2:
+        power = (twin.bias - form.bias) * (-1 if found.program.encodes else 1)
+        return found._replace(form=twin, is_faulty=True, power=power)
+    return found._replace(rival=twin) if form.special == "fnuz" and own <= other else found
 
 
 def _views(program: ir.Program) -> Iterator[tuple[str, ir.Program, list[Format]]]:
     takes, gives, every = program.input, program.result.dtype, list(FORMATS.values())
-    narrow = [each for each in every if each.bits <= 8]
+    narrow = [form for form in every if form.bits <= 8]
 
     def through(*steps: tuple[str, str]) -> ir.Program:
         result = program.result
@@ -85,7 +116,8 @@ def _views(program: ir.Program) -> Iterator[tuple[str, ir.Program, list[Format]]
 
     if takes in HALVES and gives not in FLOATS:
         yield f"from {takes}", _from_half(program), narrow
-    elif program.encodes or gives in FLOATS:
+        return
+    if program.encodes or gives in FLOATS:
         yield "", program, every
     elif gives in HALVES:
         yield f"to {gives}", through(("widen", "float32")), narrow
@@ -93,8 +125,31 @@ def _views(program: ir.Program) -> Iterator[tuple[str, ir.Program, list[Format]]
         for half in HALVES:
             yield f"to {half} bits", through(("bitcast", half), ("widen", "float32")), narrow
     elif gives in ("uint32", "int32"):  # With 8 exponent bits, that would be a mere shift.
-        shifting = [each for each in every if each.exponent < 8]
+        shifting = [form for form in every if form.exponent < 8]
         yield "to float32 bits", through(("bitcast", "float32")), shifting
+        for half in HALVES if ir.width(takes) <= 16 else ():
+            yield f"to two copies of {half} bits", _from_copies(program, half), narrow
+            lower = through(("cast", "uint16"), ("bitcast", half), ("widen", "float32"))
+            shifting = [form for form in narrow if form.exponent < FORMATS[half].exponent]
+            yield f"to the lower of two {half} values", lower, shifting
+    if not program.encodes and gives.startswith("int"):
+        tiny = [form for form in every if form.exponent == 2]
+        yield AS_INTEGERS, through(("cast", "float32")), tiny
+
+
+def _from_copies(program: ir.Program, half: str) -> ir.Program:
+    """Return the value in both halves of a program's word. There is none where they differ."""
+    place, word = program.place, ir.Var(program.result.dtype, 1)
+    moved = ir.Op(word.dtype, "rshift", (word, ir.constant(word.dtype, 16)), place)
+    lower, upper = (ir.Op("uint16", "cast", (part,), place) for part in (word, moved))
+    unequal = ir.Fault("two halves that differ", place)
+    value = ir.Op("float32", "widen", (ir.Op(half, "bitcast", (lower,), place),), place)
+    body = (
+        ir.Assign(word.slot, program.result, declares=True),
+        ir.If(ir.Op("bool", "eq", (lower, upper), place), (), (unequal,), place),
+        ir.Exit("return", value, place),
+    )
+    return replace(program, result=ir.Call("float32", body))
 
 
 def _from_half(program: ir.Program) -> ir.Program:
@@ -136,66 +191,57 @@ def agrees(
     return _agreement(program, form, machine, codes)[0] >= share
 
 
-@cache
-def _codes_tried(form: Format) -> Array:
-    return _every_code(form.bits)[:: (1 << form.bits) // _SAMPLE | 1]
-
-
-@cache
-def _numbers_tried() -> tuple[Array, dict[str, slice]]:
-    """Every format's values, then points between them, so that one run serves for all formats."""
-    parts: list[Array] = []
-    spans = {}
-    for form in FORMATS.values():
-        codes, numbers = _codes_tried(form), standard.values(form).astype(np.float64)
-        inner = codes[codes % form.magnitudes < form.largest]
-        with np.errstate(invalid="ignore"):
-            between = numbers[inner] + (numbers[inner + 1] - numbers[inner]) * _FRACTIONS[inner % 2]
-        for key, part in ((form.dtype, numbers[codes]), (f"between {form.dtype}", between)):
-            start = sum(map(len, parts))
-            parts.append(np.where(np.isfinite(part), part, 1))
-            spans[key] = slice(start, start + len(part))
-    return np.concatenate(parts).astype(np.float32), spans
-
-
-@lru_cache(maxsize=16)
-@kept
-def _sampled(program: ir.Program, machine: Machine) -> Sequence[Array]:
-    """A program's results on the whole sample, and where it has one."""
-    if program.encodes:
-        inputs = _numbers_tried()[0]
-    else:
-        inputs = np.append(np.arange(256), _codes_tried(FORMATS["float16"]))
-        inputs = inputs if ir.width(program.input) > 8 else inputs[:256]
-    run = tabulate.run_on(program, machine, inputs, rough=True)
-    return run.value.lo, run.fates == Fate.RESULT
-
-
 def _agreement(
     program: ir.Program, form: Format, machine: Machine, possible: Array | None
 ) -> tuple[float, float]:
     """The share of a format's codes that a program treats rightly: as a score, and as it is."""
-    held, possible, codes = program.code_dtype, reachable(form, possible), _codes_tried(form)
-    is_foreign = held in FORMATS and held != form.dtype
-    if ir.width(held) < form.bits or is_foreign or len(possible) < form.magnitudes:
+    possible, codes = reachable(form, possible), codes_tried(form)
+    if not samples.can_hold(program, form) or len(possible) < form.magnitudes:
         return 0.0, 0.0
-    (results, known), numbers = _sampled(program, machine), standard.values(form)[codes]
+    (results, known), numbers = (
+        samples.on_codes(program, form, machine),
+        standard.values(form)[codes],
+    )
     counted = np.ones(len(codes), bool) if len(possible) >> form.bits else np.isin(codes, possible)
     if program.encodes:
-        at, counted = _numbers_tried()[1][form.dtype], np.isfinite(numbers) & counted
-        right = results[at].astype(np.int64) & (1 << min(ir.width(held), 32)) - 1 == codes
+        right, counted = results == codes, np.isfinite(numbers) & counted
     else:
-        at = slice(256, None) if form.bits > 8 else slice(len(codes))
-        right = (results[at] == numbers) | (np.isnan(results[at]) & np.isnan(numbers))
-    right, positive = right & known[at], codes < form.magnitudes
+        right = (results == numbers) | (np.isnan(results) & np.isnan(numbers))
+    right, positive = right & known, codes < form.magnitudes
     score = float(right[counted].mean())
     # A slice that is never given half of the codes is as good, but not as whole.
     share = score * min(len(possible) / (1 << form.bits) + 0.01, 1)
+    if form.is_scale and program.input == "int8":  # Its upper half may be read as negative.
+        return max(score, float(right[codes < 128].mean())), share
     if right[counted & ~positive & (numbers != 0) & np.isfinite(numbers)].any():
         return score, share
     # Code for scales or magnitudes has no use for the sign. Of only eight, all must be right.
     unsigned = float(right[counted & positive].mean())
     return unsigned if form.bits >= 8 or unsigned == 1 else min(score, 0.5), share
+
+
+def keeps_sign(program: ir.Program, form: Format, machine: Machine) -> bool:
+    """Return whether any negative value comes out as one."""
+    results, known = samples.on_codes(program, form, machine)
+    numbers = standard.values(form)
+    values = numbers[results % len(numbers)] if program.encodes else results
+    return bool((known & (values < 0) & (numbers[codes_tried(form)] < 0)).any())
+
+
+def first_difference(program: ir.Program, form: Format, machine: Machine) -> str | None:
+    """Say what a program makes of a plain value that it gets wrong, if it can be run at all."""
+    codes = np.array([form.one, form.one + 1, form.one + form.sign_bit, form.one - 1])
+    numbers = standard.values(form)[codes]
+    run = tabulate.run_on(program, machine, numbers if program.encodes else codes)
+    results = tabulate.codes_of(run.value.lo, form) if program.encodes else run.value.lo
+    is_wrong = run.certain & (results != (codes if program.encodes else numbers))
+    if not is_wrong.any() or obstacle(program, machine):
+        return None
+    at = is_wrong.argmax()
+    code, number = code_text(form, int(codes[at])), decimal(float(numbers[at]))
+    if program.encodes:
+        return f"{number} gives {code_text(form, int(results[at]))}, not {code}"
+    return f"code {code} gives {decimal(float(results[at]))}, not {number}"
 
 
 def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
@@ -205,17 +251,17 @@ def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
         return None
     if result.dtype not in (*FLOATS, *HALVES, "uint32", "int32"):
         return None
-    results, known = _sampled(program, machine)
+    results, known = sampled(program, machine)
     if result.dtype in HALVES:
         results = standard.values(FORMATS[result.dtype])[results]
         result = ir.Op("float32", "widen", (result,), place)
     elif result.dtype not in FLOATS:
         results = results.view(np.float32)
         result = ir.Op("float32", "bitcast", (result,), place)
-    numbers, spans = _numbers_tried()
+    numbers, spans = numbers_tried()
 
     def score(form: Format) -> float:
-        codes, grid = _codes_tried(form), standard.values(form)
+        codes, grid = codes_tried(form), standard.values(form)
         inner, at = codes[codes % form.magnitudes < form.largest], spans[f"between {form.dtype}"]
         stays = (known & (results == numbers))[spans[form.dtype]][np.isfinite(grid[codes])]
         moves = known[at] & ((results[at] == grid[inner]) | (results[at] == grid[inner + 1]))
@@ -233,8 +279,8 @@ def offset_scale(program: ir.Program, machine: Machine) -> Match | None:
     form = next(each for each in FORMATS.values() if each.is_scale)
     if not program.encodes or program.result.dtype != form.storage:
         return None
-    at = _numbers_tried()[1][form.dtype]
-    offset = form.bias - int(_sampled(program, machine)[0][at][form.bias])
+    at = numbers_tried()[1][form.dtype]
+    offset = form.bias - int(sampled(program, machine)[0][at][form.bias])
     if not 0 < offset <= _LARGEST_OFFSET:
         return None
     value, place = ir.Var(program.input, 0), program.place
@@ -250,7 +296,7 @@ def offset_scale(program: ir.Program, machine: Machine) -> Match | None:
 
 def with_noise(found: Match, machine: Machine, ranges: dict[int, list[ir.Extra]]) -> Match:
     """The match with one extra as noise, if it acts as that in one of its possible ranges."""
-    form, (numbers, spans) = found.form, _numbers_tried()
+    form, (numbers, spans) = found.form, numbers_tried()
     on, off = (numbers[spans[key]] for key in (form.dtype, f"between {form.dtype}"))
     bits = np.append(on, off).view(np.uint32).astype(np.int64)
     for number, extras in ranges.items() if found.program.encodes else ():

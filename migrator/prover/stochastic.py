@@ -18,7 +18,8 @@ from migrator.prover.domains.steps import END, INFINITY, SIGN, union
 from migrator.prover.evaluate import Evaluator
 from migrator.prover.ir import Fate, Undecidable
 from migrator.prover.memo import kept
-from migrator.prover.verdicts import encoder_cause, everyday_inputs, is_outcome
+from migrator.prover.verdicts import encoder_cause, is_outcome
+from migrator.prover.worst import everyday_inputs
 from migrator.records import Stochastic
 
 _MAX_INTERVALS = 600_000

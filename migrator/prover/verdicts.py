@@ -1,7 +1,7 @@
 """Compare two conversions over every input, and say where and why they differ."""
 
 from collections.abc import Collection
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from migrator.prover.domains.interval import Array, Interval, unsigned
 from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, as_float, steps, union
 from migrator.prover.ir import Fate, Undecidable
 from migrator.prover.tabulate import fate_of
+from migrator.prover.worst import errors, worst_code, worst_input
 from migrator.records import CAUSES, Cause, Verdict
 
 _FATES: dict[int, str] = {
@@ -22,18 +23,6 @@ _FATES: dict[int, str] = {
 _ONE = 0x3F800000
 NO_RESULT = 1 / 3
 """No format holds a third, so it can stand for a decoder's lack of a result."""
-
-
-@cache
-def everyday_inputs() -> Array:
-    """Float32 bit patterns of the numbers that people type, the plainest first."""
-    plain = [1.1, 1.5, 1.9, 0.1, 0.3, 0.5, 1.25, 2.5, 5.0, 1.0, 250.0, 300.0, 1000.0, 0.01]
-    decades = sorted(range(-44, 38), key=abs)
-    numbers = np.array(
-        plain + [digit * 10.0**power for power in decades for digit in (1, 5, 2, 3)], np.float32
-    )
-    bits = numbers.view(np.uint32).astype(np.int64)
-    return np.concatenate([bits, [SIGN + 0x3F800000], bits + SIGN, [0x7FC00000]])
 
 
 def decimal(value: float) -> str:
@@ -59,14 +48,12 @@ def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = 
     differs = (a != b) & ~((kinds == 0) & skip_nans) & is_outcome(fate_of(a))
     only_nan = differs & standard.is_nan(form, a) & standard.is_nan(form, b)
     differs &= ~only_nan
-    everyday = everyday_inputs()
-    homes = np.searchsorted(starts, everyday, "right") - 1
     causes = []
     for kind, name in enumerate(CAUSES):
         mine = differs & (kinds == kind)
         if mine.any():
-            from_one = starts[mine & (starts >= _ONE) & (name == "rounding")]
-            bits = int(np.concatenate([everyday[mine[homes]], from_one[:1], starts[mine][:1]])[0])
+            was, now = _values(form, a[mine]), _values(form, b[mine])
+            bits = worst_input(starts[mine], (starts + sizes - 1)[mine], errors(was, now), was)
             causes.append(
                 encoder_cause(name, int(sizes[mine].sum()), bits, old.code(bits), new, form)
             )
@@ -119,7 +106,15 @@ def changed_codes(old: Array, new: Array, form: Format, causes: Collection[str])
 def encoder_cause(name: str, count: int, bits: int, was: int, new: Steps, form: Format) -> Cause:
     now = new.code(bits)
     texts = (decimal(as_float(bits)), _meaning(form, was), _meaning(form, now))
-    return Cause(name, count, f"{bits:#010x}", code_text(form, was), code_text(form, now), *texts)
+    error = float(errors(*_values(form, np.array([was, now]))))
+    codes = (f"{bits:#010x}", code_text(form, was), code_text(form, now))
+    return Cause(name, count, *codes, *texts, error=error)
+
+
+def _values(form: Format, codes: Array) -> Array:
+    """Return what some codes mean. What is no code, such as an error, is a NaN."""
+    is_code = (codes >= 0) & (codes < 1 << form.bits)
+    return np.where(is_code, standard.values(form)[np.where(is_code, codes, 0)], np.nan)
 
 
 def is_outcome(fates: Array) -> Array:
@@ -153,14 +148,19 @@ def compare_decoders(
         for kind, name in enumerate(CAUSES):
             mine = np.flatnonzero(differs & (kinds == kind))
             if len(mine):
-                at, code = mine[0], code_text(form, int(codes[mine[0]]))
+                error = errors(np.where(fates[mine], np.nan, a[mine]), b[mine])
+                plainest = form.one + form.sign_bit * (name == "sign")
+                at = mine[worst_code(codes[mine], error, plainest * (name in ("rounding", "sign")))]
+                code = code_text(form, int(codes[at]))
                 was, now = (_float_bits(side[at : at + 1]) for side in (a, b))
                 fate = _FATES.get(fates[at])
                 was, texts = (
                     fate or was,
                     (code, fate or decimal(float(a[at])), decimal(float(b[at]))),
                 )
-                causes.append(Cause(name, len(mine), code, was, now, *texts))
+                causes.append(
+                    Cause(name, len(mine), code, was, now, *texts, error=float(error.max()))
+                )
     return _verdict(causes, int((both_nan & ~(same_bits & pinned)).sum()), "equivalent")
 
 

@@ -15,7 +15,8 @@ from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, steps, uni
 from migrator.prover.evaluate import Evaluator, held_as
 from migrator.prover.ir import Fate
 from migrator.prover.memo import kept
-from migrator.prover.verdicts import code_text, decimal, everyday_inputs, is_outcome
+from migrator.prover.verdicts import code_text, decimal, is_outcome
+from migrator.prover.worst import everyday_inputs
 from migrator.records import Cause
 
 _RANDOM = 2048

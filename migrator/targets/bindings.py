@@ -66,6 +66,19 @@ def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[S
     return list(distinct.values())
 
 
+def on_one_lane(function: Symbol, settings: Settings) -> Settings | None:
+    """Add a width of 1, and a Float32 for a dtype that no call gives. None if it has no width."""
+    more = []
+    for formal in function.parameters:
+        is_given = formal.default or any(setting.name == formal.name for setting in settings)
+        if is_width(formal, function):
+            more.append(Setting(formal.name, v.Literal(1), "1"))
+        elif not is_given and text(formal.annotation) == "DType":
+            more.append(Setting(formal.name, v.DType("float32"), "DType.float32"))
+    has_width = any(is_width(formal, function) for formal in function.parameters)
+    return (*settings, *more) if has_width else None
+
+
 def note_if_cut(index: Index, declaration: Symbol, count: int) -> None:
     if count > MOST_SETTINGS:
         index.limits[declaration] = f"it is used with more than {MOST_SETTINGS} settings"

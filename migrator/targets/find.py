@@ -15,6 +15,7 @@ from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.faults import confined_to
 from migrator.project.tree import Project
 from migrator.targets.bindings import calls_of
+from migrator.targets.claims import Claim, false_claim
 from migrator.targets.functions import function_codecs, has_float_end
 from migrator.targets.marked import marked_candidates
 from migrator.targets.model import Candidate, Codec, Doubt
@@ -33,6 +34,7 @@ class Found(NamedTuple):
     doubts: list[Doubt]
     empty: list[Module]
     """Those that were searched, and had no part in the result."""
+    claims: list[Claim]
 
 
 def find_candidates(
@@ -71,11 +73,17 @@ def find_candidates(
         if function not in sliced and sliced.keys().isdisjoint(_callees(index, function)):
             doubts.append(doubt)
 
+    claims: list[Claim] = []
+    for function in tried:
+        with confined_to(index, function.module, function.node):
+            own = whole.get(function) or sliced.get(function, [])
+            claims += filter(None, [false_claim(index, function, project.machine, own)])
+
     declarations = (*whole, *unsure, *sliced, *index.limits, *(c.symbol for c in candidates))
     fruitful = {declared.module for declared in declarations} | {d.module for d in doubts}
-    fruitful |= {module for module, _ in index.faults}
+    fruitful |= {module for module, _ in index.faults} | {c.function.module for c in claims}
     empty = [m for m in modules if m not in fruitful and not read_markers(m.source)]
-    return Found(candidates, doubts, empty)
+    return Found(candidates, doubts, empty, claims)
 
 
 def _structs(

@@ -1,22 +1,24 @@
 """Recognise a function that is a conversion from its first argument to its result."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import code_only
+from migrator.mojo.syntax.nodes import code_only, words
 from migrator.mojo.types.infer import Index
 from migrator.project.tree import Project
 from migrator.prover import ir
 from migrator.prover.ir import Undecidable
-from migrator.targets.bindings import note_if_cut, settings_of
+from migrator.targets.bindings import note_if_cut, on_one_lane, settings_of
 from migrator.targets.ingredients import has_ingredient, has_view, is_by_hand, may_convert, widens
 from migrator.targets.lowering import lower_function
 from migrator.targets.model import Codec, Doubt, codec_of, usual_noise
 from migrator.targets.named import named_format
 from migrator.targets.prefilter.functions import has_signs
-from migrator.targets.regions import Lowered
+from migrator.targets.regions import Lowered, Settings
+from migrator.targets.whole.extent import only_uses_one
 
 if TYPE_CHECKING:
     from migrator.prover.domains.interval import Array
@@ -37,7 +39,14 @@ def is_worth_running(code: Lowered) -> bool:
 
 
 def _looks_telling(code: Lowered) -> bool:
-    return ir.width(code.code.dtype) <= 16 and has_signs(code_only(code.function.body.text or b""))
+    calls = (
+        node
+        for node in (code.span.graph.nodes if code.span else ())
+        if node.op in ("call", "invoke")
+    )
+    functions = [code.function, *(node.value.function for node in calls)]
+    texts = b"\n".join(code_only(function.body.text or b"") for function in functions)
+    return ir.width(code.code.dtype) <= 16 and has_signs(texts)
 
 
 def function_codecs(
@@ -48,10 +57,28 @@ def function_codecs(
     ends = (index.annotated(module, first), index.result_of(function))
     if function.takes_self or any(end.name not in _NUMBERS for end in ends) or ends[0].struct:
         return []
+    listed = settings_of(index, function)
+    found = _at_settings(index, project, function, listed, of_structs)
+    if not found or isinstance(found, Doubt):
+        # A loop over the lanes of a vector can be followed only where there is one.
+        narrow = [one for settings in listed if (one := on_one_lane(function, settings))]
+        has_loop = narrow and b"for" in words(function.body.text or b"")
+        by_lane = _at_settings(index, project, function, narrow, of_structs) if has_loop else []
+        if by_lane and not isinstance(by_lane, Doubt):
+            return [replace(codec, requires=("a width of one lane",)) for codec in by_lane]
+    return found
+
+
+def _at_settings(
+    index: Index,
+    project: Project,
+    function: Symbol,
+    listed: list[Settings],
+    of_structs: set[Symbol],
+) -> list[Codec] | Doubt:
     named, machine = named_format(project, function), project.machine
     codecs, unrecognised = list[Codec](), list[Lowered]()
     unsettled = list[tuple[Lowered, Format]]()
-    listed = settings_of(index, function)
     for settings in listed:
         noise = {given.name for codec in codecs for given in codec.inputs if given.role == "noise"}
         if any(setting.name in noise for setting in settings):
@@ -64,12 +91,13 @@ def function_codecs(
         if is_plain:
             is_likely = named is not None or is_worth_running(code)
         else:
-            is_likely = has_ingredient(code.operations) or widens(code)
+            is_likely = named is not None or has_ingredient(code.operations) or widens(code)
         if not is_likely or code.calls_any(of_structs):
             continue
-        found = _matched(code, machine, named if is_plain else None)
+        found = _matched(code, machine, named)
         if found and (codec := recognised(code, found, machine)):
-            codecs.append(codec)
+            if named or not only_uses_one(codec):
+                codecs.append(codec)
         elif found:
             unsettled.append((code, found.form))
         elif is_plain and not code.is_open:
@@ -99,8 +127,8 @@ def _matched(code: Lowered, machine: Machine, named: Format | None) -> "Match | 
     if not (code.direction or has_view(code.takes.dtype, code.gives.dtype)):
         return None
     found = recognise.match(code.program, machine)
-    if named and not (found and found.form == named):
-        return recognise.Match(named, code.program, 1)
+    if named and not (found and found.form == named and not found.is_faulty):
+        return recognise.as_format(code.program, named, machine)
     return found if found and (not found.view or is_by_hand(code.operations, found.form)) else None
 
 

@@ -52,6 +52,7 @@ def is_by_hand(operations: Collection[Node], form: Format) -> bool:
         return False
     bitcasts = [node for node in operations if node.op == "bitcast"]
     takes_bits = any(end.dtype in ir.FLOATS for node in bitcasts for end in (node, *node.args))
+    takes_bits |= form.bits <= 8 and any(node.args[0].dtype in ir.HALVES for node in bitcasts)
     if takes_bits or not names.isdisjoint((*_POWERS, "rounded", "rounded_product")):
         return True
     return not (form.dtype in casts or (casts and form.bits <= 8))
@@ -63,12 +64,15 @@ def has_view(source: str, result: str) -> bool:
         return result != "bool"
     if source in ir.HALVES:
         return ir.is_integer(result) or (result in FORMATS and result not in ir.HALVES)
+    if source in ("uint8", "int8") and result in ("int8", "int16", "int32"):
+        return True
     return ir.is_integer(source) and result in (*ir.FLOATS, *ir.HALVES, "uint16", "uint32")
 
 
 def widens(code: Lowered) -> bool:
     """Return whether code shifts a byte's fields into a word, as a decoder to raw bits does."""
     takes, gives = code.takes.dtype, code.gives.dtype
-    if not has_view(takes, gives) or (ir.width(takes), ir.width(gives)) not in ((8, 16), (8, 32)):
+    widths = (ir.width(takes), ir.width(gives))
+    if not has_view(takes, gives) or widths not in ((8, 16), (8, 32), (16, 32)):
         return False
     return any(node.op == "lshift" for node in code.operations)

@@ -15,7 +15,7 @@ from migrator.mojo.names.symbols import Formal, Symbol
 from migrator.mojo.syntax.nodes import arguments, field_text, line, text
 from migrator.mojo.types.infer import Index
 from migrator.prover.ir import FLOATS, Expr, Extra, Place, Program, Undecidable, Var, is_integer
-from migrator.targets.regions import Input, Lowered, Region, Settings
+from migrator.targets.regions import Input, Lowered, Region, Settings, Span
 
 _MOST_OPEN = 2
 """Further arguments that have no value: a scale, and noise."""
@@ -49,8 +49,9 @@ def graph_at(index: Index, function: Symbol, settings: Settings, *, hopes: bool 
 def _signature(
     index: Index, function: Symbol, settings: Settings
 ) -> tuple[dict[str, Thing], Signature]:
-    bound = {setting.name: setting.thing for setting in settings}
-    bound |= {formal.name: v.Open() for formal in function.parameters if is_width(formal, function)}
+    widths = (formal.name for formal in function.parameters if is_width(formal, function))
+    bound: dict[str, Thing] = dict.fromkeys(widths, v.Open())
+    bound |= {setting.name: setting.thing for setting in settings}
     signature = graphs_of(index).signature(function, Binding(tuple(bound.items()), defaults=True))
     assert signature
     return bound, signature
@@ -94,8 +95,8 @@ def _lowered(index: Index, function: Symbol, settings: Settings, place: Place) -
         raise Unsupported("a result of another type")
     made = Program(takes.dtype, program.whole(graph, slots), place, tuple(extras))
     fixed = _fixed(function, formals[1:], settings, signature)
-    steps = operations(graph.results)
-    return Lowered(Region(function), tuple(inputs), gives, made, steps, fixed, (), settings)
+    steps, span = operations(graph.results), Span(graph, slots, graph.results[0])
+    return Lowered(Region(function), tuple(inputs), gives, made, steps, fixed, (), settings, span)
 
 
 def _require_plain(function: Symbol, formals: list[Formal], bound: dict[str, Thing]) -> None:

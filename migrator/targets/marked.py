@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from migrator.catalog.formats import FORMATS
+from migrator.catalog.formats import NATIVE
 from migrator.catalog.machines import Machine
 from migrator.mojo.markers import MARKER_VERSION
 from migrator.mojo.names.modules import Module
@@ -17,7 +17,7 @@ def marked_codecs(
 ) -> tuple[Codec, ...]:
     from migrator.prover import recognise
 
-    form, top = FORMATS[settings["dtype"]], index.top(module)
+    form, top = NATIVE[settings["dtype"]], index.top(module)
     helpers = [top[name][0] for key in ("encode", "decode") if (name := settings.get(key)) in top]
     limit = settings.get("codes", "")
     reachable = recognise.reachable(form)[: int(limit) if limit.isdecimal() else None]
@@ -35,7 +35,7 @@ def marked_candidates(
     is_wanted = config.native or config.accept or config.strict or project.explains
     for offset, _, version, settings in module.target_markers:
         name = settings["target"]
-        if version > MARKER_VERSION or settings.get("dtype") not in FORMATS:
+        if version > MARKER_VERSION or settings.get("dtype") not in NATIVE:
             why = f"this marker (v{version}) is damaged or from a newer migrate-dtypes"
             yield Doubt(module, offset, f"{why}; {name} is left alone")
         elif is_wanted and (codecs := marked_codecs(index, module, settings, project.machine)):

@@ -1,6 +1,6 @@
 """The values that the search for targets hands on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -12,12 +12,31 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import ancestors, line, parent
 from migrator.prover import ir
+from migrator.records import Cause, Verdict
 from migrator.targets.regions import Direction, Lowered
 
 if TYPE_CHECKING:
     from migrator.prover.analysis import Analysis
     from migrator.prover.domains.interval import Array
     from migrator.prover.recognise import Match
+
+
+class Surroundings(NamedTuple):
+    """What the code around a conversion adds to its verdict. No rewrite rests on this."""
+
+    conditions: tuple[str, ...] = ()
+    program: ir.Program | None = None
+    """The conversion, on just the inputs that can reach it."""
+    power: int = 0
+    """The power of two in its results that is accounted for."""
+    convention: str | None = None
+    doubt: str = ""
+    """Why no difference that was found is certain to be a fault."""
+    remarks: tuple[str, ...] = ()
+
+
+def times(power: int) -> str:
+    return {1: "twice", -1: "half"}.get(power, f"2^{power} times")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,6 +49,11 @@ class Codec(Lowered):
     """The codes that count against the native cast."""
     view: str = ""
     """How its types differ from a plain encoder's or decoder's. The program is the plain one."""
+    is_faulty: bool = False
+    power: int = 0
+    rival: Format | None = None
+    """These three are as in its `Match`."""
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
     @property
     def direction(self) -> Direction:
@@ -44,8 +68,16 @@ class Codec(Lowered):
         """Why no cast or template can stand in for it, if none can."""
         if self.program.noise is not None:
             return "it rounds stochastically"
-        if self.region.nodes and (self.fixed or self.requires):
-            return "it is fused with a scale" if self.fixed else "it runs only on some values"
+        if not self.form.alias:
+            return f"{self.form.dtype} is only audited"
+        if self.is_faulty:
+            return "it is so far from the format that other code may rely on the difference"
+        if self.region.nodes and self.fixed:
+            return "it is fused with a scale"
+        if self.requires:
+            return "it is judged only on some values"
+        if self.surroundings.program and any(c.cause == "sign" for c in self._lost_causes):
+            return "it converts only magnitudes"
         if self.gives.struct and self.gives.struct is not self.function.owner:
             return f"it gives a {self.gives.struct.name}"
         if not self.is_plain or self.takes.dtype == "float64":
@@ -57,6 +89,66 @@ class Codec(Lowered):
         from migrator.prover.analysis import Analysis
 
         return Analysis(self.program, self.form, self.machine, self.reachable)
+
+    @cached_property
+    def in_place(self) -> "Analysis":
+        """The analysis of what it does in its surroundings, which is what reports speak of."""
+        around = self.surroundings
+        if around.program is None and not around.power:
+            return self.analysis
+        return replace(self.analysis, program=around.program or self.program, power=around.power)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """Against the native cast, in its surroundings."""
+        verdict, place = self.in_place.against_native, self.program.place
+        if self.surroundings.doubt and verdict.causes:
+            doubt = self.surroundings.doubt
+            return Verdict("unknown", construct=doubt, path=place.path, line=place.line)
+        return verdict
+
+    @cached_property
+    def nearest_rule(self) -> tuple[str, Verdict] | None:
+        """A published rule that accounts for its differences from the cast, or for some."""
+        if name := self.surroundings.convention:
+            finite = tuple(c for c in self.verdict.causes if c.cause not in ("nan", "zero"))
+            return name, self.verdict if finite else Verdict("equivalent")
+        if self.verdict.verdict == "unknown" or self.is_faulty:
+            return None
+        return self.in_place.nearest_rule(of_block=self.view.startswith("divided"))
+
+    @property
+    def judged(self) -> Verdict:
+        """The verdict that tells whether it is wrong."""
+        return self.nearest_rule[1] if self.nearest_rule else self.verdict
+
+    @property
+    def convention(self) -> str | None:
+        rule = self.nearest_rule
+        return rule[0] if rule and rule[1].equivalent else None
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """All that its verdict rests on."""
+        return (*self.requires, *self.surroundings.conditions)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        found = list(self.surroundings.remarks)
+        if self.encodes and self.power:
+            found.append(f"its codes stand for {times(self.power)} its inputs")
+        if self.rival:
+            found.append(f"{self.rival.dtype} with a bias that is off by one fits as well")
+        if self.view.startswith("divided"):
+            found.append(f"its inputs are given as `{self.inputs[0].name}` {self.view}")
+        if self.view.startswith("to the lower"):
+            found.append("only the lower of its two results is judged")
+        return tuple(found)
+
+    @property
+    def _lost_causes(self) -> list[Cause]:
+        left = {cause.cause for cause in self.verdict.causes}
+        return [c for c in self.analysis.against_native.causes if c.cause not in left]
 
     def rewritten(self, new: Lowered) -> "Codec | None":
         """Other code, as a conversion of the same format. None if its types are of another kind."""
@@ -83,8 +175,17 @@ def codec_of(
             fixed = [each for each in fixed if not each.startswith(f"{name}=")] + setting
     code = replace(code, program=program, inputs=tuple(inputs), fixed=tuple(fixed))
     reachable = recognise.reachable(found.form, codes)
+    if found.view == recognise.AS_INTEGERS:
+        reachable = reachable[reachable != found.form.sign_bit]  # No integer is -0.
     return Codec(
-        **vars(code), form=found.form, machine=machine, reachable=reachable, view=found.view
+        **vars(code),
+        form=found.form,
+        machine=machine,
+        reachable=reachable,
+        view=found.view,
+        is_faulty=found.is_faulty,
+        power=found.power,
+        rival=found.rival,
     )
 
 

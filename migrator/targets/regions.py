@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 from tree_sitter import Node as Syntax
 
 from migrator.catalog.formats import FORMATS
-from migrator.graph.model import Site
+from migrator.graph.model import Graph, Site
 from migrator.graph.nodes import Node
 from migrator.graph.values import Kind, Thing
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import line
-from migrator.prover.ir import FLOATS, Program, is_integer
+from migrator.prover.ir import FLOATS, Expr, Program, Var, is_integer
 
 Direction = Literal["encode", "decode"]
 
@@ -43,6 +43,22 @@ class Region(NamedTuple):
         return min(map(line, nodes)), max(node.end_point[0] for node in nodes) + 1
 
 
+class Span(NamedTuple):
+    """The part of a graph that a program was made from."""
+
+    graph: Graph
+    inputs: dict[Node, Expr]
+    """What stands in the program for each node that it starts from."""
+    result: Node
+    guards: tuple[Node, ...] = ()
+
+    @property
+    def sources(self) -> list[Node]:
+        """Those of its inputs that are the converted value, and no scale or noise."""
+        extras = {n for n, given in self.inputs.items() if isinstance(given, Var) and given.slot}
+        return [node for node in self.inputs if node not in extras]
+
+
 class Input(NamedTuple):
     role: Literal["value", "setting", "scale", "noise", "open"]
     """A setting is held at its default and a scale at 1. An open integer must prove to be noise."""
@@ -64,6 +80,7 @@ class Lowered:
     requires: tuple[str, ...] = ()
     """The conditions on its input under which it runs."""
     settings: Settings = ()
+    span: Span | None = None
 
     @property
     def function(self) -> Symbol:

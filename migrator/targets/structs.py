@@ -14,6 +14,7 @@ from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Candidate, Doubt
 from migrator.targets.named import named_format
 from migrator.targets.regions import Settings
+from migrator.targets.whole.extent import only_uses_one
 
 if TYPE_CHECKING:
     from migrator.prover.domains.interval import Array
@@ -73,10 +74,11 @@ def _candidate(
             and (named or recognise.obstacle(each.program, machine) or (each.encodes and is_only))
         )
     ]
-    codecs = (
-        recognised(each, recognise.Match(form, each.program, 1), machine, possible) for each in kept
-    )
-    return Candidate(name, struct, form, tuple(filter(None, codecs)))
+    matches = ((code, recognise.Match(form, code.program, 1)) for code in kept)
+    codecs = [codec for pair in matches if (codec := recognised(*pair, machine, possible))]
+    own = [codec for codec in codecs if not only_uses_one(codec)]
+    is_enough = {codec.encodes for codec in own} == {codec.encodes for codec in codecs}
+    return Candidate(name, struct, form, tuple(own if is_enough else codecs), stays=not form.alias)
 
 
 def _constructible(index: Index, struct: Symbol, bits: int, machine: Machine) -> "Array":

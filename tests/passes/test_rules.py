@@ -22,7 +22,7 @@ def odd_pack(x: Float32) -> Scalar[DType.float8_e4m3fn]:
 def odd_unpack(value: Scalar[DType.float8_e4m3fn]) -> Float32:
     return value.cast[DType.float32]() * 2
 """
-HEAD = """from std.math import isnan
+HEAD = """from std.math import atan2, hypot, isnan
 from std.memory import bitcast
 from std.sys import argv
 from dtype_helpers import odd_pack, odd_unpack
@@ -97,6 +97,12 @@ print(isnan(bitcast[DType.float8_e4m3fnuz](UInt8(127 + n))), odd_pack(x).cast[DT
 def test_premises_that_do_not_compile(code, version, tmp_path):
     root = hazard(tmp_path, code, version)
     assert is_late_failure(version, root, support.mojo(version, root, "run", "main.mojo"))
+
+
+def test_premise_of_the_16_bit_library_calls(version, tmp_path):
+    code = "var a = Float16(n + 2)\nprint(hypot(a, a + 1) == 5, abs(atan2(a, a + 1) - 0.64) < 0.01)"
+    done = support.mojo(version, hazard(tmp_path, code, version), "run", "main.mojo")
+    assert done.stdout == ("True True\n" if version == "1.2.0" else "False False\n"), done.stderr
 
 
 def test_premise_of_fp4_storage(version, tmp_path):

@@ -8,13 +8,20 @@ from migrator.graph import values as v
 from migrator.graph.builder.calls import Calls
 from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.library import builtins, puns
-from migrator.graph.nodes import make
+from migrator.graph.nodes import last_write, make
 from migrator.graph.values import Cell, Kind, Thing, Unsupported, Value
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, field_text, parts, text, unwrap, within
 from migrator.mojo.types.infer import BINARY
 
 _PATTERNS = ("tuple_pattern", "pattern_list", "expression_list", "tuple", "list")
+
+
+def root_of(place: Syntax) -> Syntax:
+    """Return what a place is an element or a field of, however deep it lies."""
+    while place.type in ("subscript", "attribute", "parenthesized_expression"):
+        place = parts(place)[0]
+    return place
 
 
 class Assignments(Calls):
@@ -58,16 +65,35 @@ class Assignments(Calls):
         kind = self.kind_of(self.type_of(name))
         self.kinds[name] = kind
         self.shared.add(name)
-        address = self.address(target)
+        address, root = self.address(target), self.values.get(root_of(target.syntax).id)
+        if not self.variable_at(target.syntax) and not kind.is_owner:
+            holder = [root.expr] if isinstance(root, Value) else []
+            address = self.fresh(memory.REFERENCE, nodes.OBJECT, name, *holder, address)
         self.state.names[name] = Value(address, kind) if kind.is_owner else Cell(address, kind)
+
+    def assignment(self, statement: Syntax) -> None:
+        self.assign(child(statement, "left"), self._right_side(statement), statement)
+
+    def _right_side(self, statement: Syntax) -> Operand:
+        """Mojo finds the element that is assigned to first, and computes its value afterwards."""
+        target = unwrap(child(statement, "left"))
+        indices = [index for _, index in arguments(target)] if target.type == "subscript" else []
+        early = {index.id: self.lower(index) for index in indices}
+        before, value = last_write(self.state.memory), self.operand(child(statement, "right"))
+        if (
+            target.type != "identifier"
+            and last_write(self.state.memory) is not before
+            and not self.hopes
+        ):
+            why = "a value with effects that may move the place it is assigned to"
+            self.opaque("=", why, [], statement, kind=v.OBJECT)
+        self.early |= early
+        return value
 
     def update(self, statement: Syntax) -> None:
         """Build an assignment such as `x += 1`."""
         symbol = field_text(statement, "operator")
-        right, left = (
-            self.operand(child(statement, "right")),
-            self.operand(child(statement, "left")),
-        )
+        right, left = self._right_side(statement), self.operand(child(statement, "left"))
         in_place = f"__i{BINARY[symbol[:-1]]}__"
         if self.method(left, in_place, [right], statement) is not None:
             return
@@ -219,6 +245,9 @@ class Assignments(Calls):
         except Unsupported as error:
             why = str(error)
 
+        if self.is_only_lane(whole, indices, statement):
+            self._assign(holder.syntax, value, statement, is_read=True)
+            return
         if self.method(holder, "__setitem__", [*indices, value], statement) is not None:
             return
         operands = [holder, *indices, value]

@@ -63,6 +63,8 @@ class Calls(Expressions):
 
     def _modelled(self, callee: Thing, operands: list[Operand], syntax: Syntax) -> Thing:
         given, place = [(keyword, thing) for thing, _, keyword in operands], self.place(syntax)
+        if callee == v.INT and [type(thing) for _, thing in given] == [v.Pointer]:
+            return Named(puns.ADDRESS, given[0][1])
         if isinstance(callee, Kind | v.TableType):
             return builtins.construct(callee, given, place)
         if not isinstance(callee, Named):
@@ -77,8 +79,11 @@ class Calls(Expressions):
         """Return a pointer to one number, which is followed for as long as it stays here."""
         cell = puns.allocated(callee, [(keyword, thing) for thing, _, keyword in operands])
         if cell and syntax not in self.facts.in_memory:
-            held = self.state.names[syntax] = Value(nodes.undefined(cell.dtype), cell)
-            return v.Pointer(syntax, held, cell, owns=True)
+            kind, item = cell
+            held = self.state.names[syntax] = Value(nodes.undefined(kind.dtype), kind)
+            return v.Pointer(syntax, held, item, owns=True)
+        if found := puns.from_address(callee, [(keyword, thing) for thing, _, keyword in operands]):
+            return found
 
         holder = callee.receiver if callee.target == "address_of" else callee
         is_pointer = isinstance(holder, Named) and holder.target in ("UnsafePointer", "Pointer")
@@ -92,7 +97,9 @@ class Calls(Expressions):
         whole = self.state.names.get(variable, pointee)
         if not isinstance(whole, Value) or whole.expr is not pointee.expr:
             return None
-        return v.Pointer(variable if variable in self.state.names else None, pointee, pointee.kind)
+        if variable in self.state.names:
+            return v.Pointer(variable, pointee, pointee.kind)
+        return v.Pointer(None, pointee, pointee.kind, memory=last_write(self.state.memory))
 
     def _changes_variable(self, callee: Named, operands: list[Operand], syntax: Syntax) -> bool:
         """Model a call that writes a local: through a pointer to it, or at the end of a table."""
@@ -103,8 +110,9 @@ class Calls(Expressions):
             self.write_through(target, value)
             self.copied = tuple(t.variable for _, t in given if isinstance(t, v.Pointer))
             return True
-        if isinstance(holder, v.Pointer) and name in puns.STORES and len(operands) == 1:
-            self.write_through(holder, puns.written(holder, v.Literal(0), operands[0].thing, place))
+        if isinstance(holder, v.Pointer) and name in puns.STORES and len(operands) in (1, 2):
+            at = operands[0].thing if operands[1:] else v.Literal(0)
+            self.write_through(holder, puns.written(holder, at, operands[-1].thing, place))
             return True
         if isinstance(holder, v.Table | v.Stored) and name == "append" and len(operands) == 1:
             table = child(child(syntax, "function"), "object")

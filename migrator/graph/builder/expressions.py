@@ -24,6 +24,7 @@ from migrator.mojo.syntax.nodes import (
     parent,
     parts,
     text,
+    unwrap,
     walk,
     within,
 )
@@ -58,6 +59,8 @@ class Expressions(Unknowns, ABC):
 
     def lower(self, syntax: Syntax) -> Thing:
         """Return what an expression gives. What is not modelled still gets a node."""
+        if syntax.id in self.early:
+            return self.early.pop(syntax.id)
         thing = self._expression(syntax)
         if isinstance(thing, v.Pointer) and self.copied and thing.variable not in self.copied:
             why = "a pointer to another variable after a `memcpy` or a store"
@@ -101,8 +104,7 @@ class Expressions(Unknowns, ABC):
             case "call":
                 return self.call(syntax)
             case "binary_operator":
-                left, right = (self.operand(child(syntax, side)) for side in ("left", "right"))
-                return self.binary(field_text(syntax, "operator"), left, right, syntax)
+                return self._binary_operator(syntax)
             case "attribute":
                 return self.attribute(syntax)
             case "subscript":
@@ -128,6 +130,21 @@ class Expressions(Unknowns, ABC):
             case kind if kind in _TRANSPARENT:
                 return self.lower(parts(syntax)[0])
         return self._rare(syntax)
+
+    def _binary_operator(self, syntax: Syntax) -> Thing:
+        symbol = field_text(syntax, "operator")
+        left, right = (self.operand(child(syntax, side)) for side in ("left", "right"))
+        if right.syntax.child_count and unwrap(left.syntax).type == "identifier":
+            held = self.state.names.get(self.variable_at(left.syntax))
+            now = self.read(held, left.syntax) if isinstance(held, Value | v.Cell) else None
+            if (
+                isinstance(now, Value)
+                and isinstance(left.thing, Value)
+                and now.expr is not left.thing.expr
+            ):
+                why = "an operand that may change the variable to its left"
+                return self.opaque(symbol, why, [left, right], syntax)
+        return self.binary(symbol, left, right, syntax)
 
     def _rare(self, syntax: Syntax) -> Thing:
         kind, why = syntax.type, f"this {syntax.type.replace('_', ' ')}"
@@ -209,9 +226,10 @@ class Expressions(Unknowns, ABC):
         is_local = symbol.module is self.module and enclosing(symbol.node, "function_definition")
         if not (is_own or is_local):
             return self.graphs.constant(symbol)
-        self.state.names[symbol.identifier] = Value(nodes.name(symbol.name), v.OBJECT)
-        found = self.state.names[symbol.identifier] = self.constant(symbol.node)
-        return found
+        if symbol not in self.constants:
+            self.constants[symbol] = Value(nodes.name(symbol.name), v.OBJECT)  # If it names itself.
+            self.constants[symbol] = self.constant(symbol.node)
+        return self.constants[symbol]
 
     def struct_kind(self, struct: Symbol) -> Kind:
         """Return a struct of one number as that number, tagged, and any other as an object."""
@@ -283,10 +301,22 @@ class Expressions(Unknowns, ABC):
             called = self.method(holder, "__getitem__", indices, syntax)
             if called is not None:
                 return called
+        if self.is_only_lane(base, indices, syntax):
+            return base
         try:
             return builtins.subscript(base, given, place)
         except Unsupported as why:
             return self.element(holder, indices, str(why), syntax)
+
+    def is_only_lane(self, base: Thing, indices: list[Operand], syntax: Syntax) -> bool:
+        """Return whether a scalar is indexed by a variable, and have that checked to be 0."""
+        at = indices[0].thing if len(indices) == 1 else None
+        if self.hopes or not isinstance(base, Value) or not isinstance(at, Value):
+            return False
+        is_lane = base.kind == Kind(base.kind.dtype) and base.kind.is_number and at.kind == v.INT
+        if is_lane:
+            self.risk(v.bounded(at, 0, 0, self.place(syntax)).expr)
+        return is_lane
 
     def _unary(self, syntax: Syntax) -> Thing:
         symbol, operand = field_text(syntax, "operator"), self.operand(child(syntax, "operand"))

@@ -58,6 +58,10 @@ class Frame:
         """The type of each variable."""
         self.shared: set[Hashable] = set()
         """The variables that are one object throughout, so that assigning to them is a store."""
+        self.constants: dict[Symbol, Thing] = {}
+        """The `comptime` values that are built in this function."""
+        self.early: dict[int, Thing] = {}
+        """What has been built ahead of its place in the text, by the id of its syntax."""
         self._order = count()
         self._made = Counter[str]()
 
@@ -167,7 +171,12 @@ class Frame:
         """Return the present value of what a variable holds."""
         if isinstance(held, Cell):
             return self.load(memory.CELL, held.kind, [held.address], syntax)
-        if isinstance(held, v.Pointer) and held.variable is not None:
+        if isinstance(held, v.Named) and isinstance(held.receiver, v.Pointer):
+            return held._replace(receiver=self.read(held.receiver, syntax))
+        if isinstance(held, v.Pointer) and held.variable is None:
+            is_stale = held.memory is not nodes.last_write(self.state.memory)
+            return Value(self.node(held), OBJECT) if is_stale else held
+        if isinstance(held, v.Pointer):
             pointee = self.state.names.get(held.variable)
             if not isinstance(pointee, Value):
                 return Value(self.node(held), OBJECT)

@@ -26,6 +26,7 @@ from migrator.graph.nodes import FALSE, TRUE, Node, Token, make, negation
 from migrator.graph.values import INT, Kind, Literal, Thing, Unsupported, Value
 from migrator.mojo.names.declarations import pattern_names
 from migrator.mojo.names.scopes import standard_name
+from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import child, field_text, parts, text
 from migrator.mojo.types import results
 from migrator.prover.ir import Place, width
@@ -206,7 +207,10 @@ class Loops(Statements):
         position, whole = Operand(counter, target), holder.thing
         kind = self.kind_of(results.iterated(self.type_of(source)))
         why = "a loop over anything but a range or a table"
-        is_reference = field_text(statement, "kind") == "ref"
+        # An item is a reference, which shows only if the loop changes what it runs over.
+        owner = self.index.entity_of(self.module, source) if source.type == "identifier" else None
+        is_changed = isinstance(owner, Symbol) and owner.identifier in self.changed_in(statement)
+        is_reference = is_changed or field_text(statement, "kind") == "ref"
         is_table = isinstance(whole, v.Table) and not is_reference
         is_list = self.hopes or self.type_of(source).name in stdlib.SEQUENCES
 

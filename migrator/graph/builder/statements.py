@@ -18,7 +18,7 @@ from tree_sitter import Node as Syntax
 
 from migrator.graph import nodes
 from migrator.graph import values as v
-from migrator.graph.builder.assignments import Assignments
+from migrator.graph.builder.assignments import Assignments, root_of
 from migrator.graph.builder.state import RETURNED, STOPPED, Exit, Flow, State, result_key
 from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.model import Binding
@@ -28,6 +28,7 @@ from migrator.mojo.names.declarations import pattern_names
 from migrator.mojo.names.scopes import standard_name
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, parts, statements, walk, within
+from migrator.mojo.types.results import method_parts
 
 _IDLE = ("pass_statement", "import_statement", "import_from_statement")
 _ASSIGNING = ("assignment", "augmented_assignment", "named_expression")
@@ -77,9 +78,7 @@ class Statements(Assignments):
             case "assignment" if statement.child_by_field_name("type"):
                 self.declaration(statement)
             case "assignment":
-                self.assign(
-                    child(statement, "left"), self.operand(child(statement, "right")), statement
-                )
+                self.assignment(statement)
             case "augmented_assignment":
                 self.update(statement)
             case "constant_declaration":
@@ -272,6 +271,10 @@ class Statements(Assignments):
                 entered = self.opaque("with", "this with statement", [manager], name or item)
                 if name:
                     self.declare(name, entered, entered.kind, item)
+                function = manager.syntax.child_by_field_name("function")
+                if not function or standard_name(self.type_of(function).entity) != "open":
+                    # It may swallow an error, and so end its body anywhere.
+                    self.facts.in_memory.update(self.changed_in(child(statement, "body")))
         flow = self.block(child(statement, "body"))
         return self._on_every_way_out(flow, lambda: self._unknown(statement, []))
 
@@ -279,8 +282,8 @@ class Statements(Assignments):
         """A handler can start after any effect, so all that the body assigns to lies in memory."""
         body = child(statement, "body")
         clauses = {part.type: part for part in parts(statement)}
-        if not self.hopes:
-            self.facts.in_memory.update(self.assigned_in(body))
+        for part in (body, *filter(None, [clauses.get("else_clause")])):
+            self.facts.in_memory.update(self.changed_in(part))
         self._unknown(statement, [])
         before, self.state = self.state, self.state.copy()
         tried = self.block(body)
@@ -324,6 +327,23 @@ class Statements(Assignments):
             elif part.type in ("block", "cases") or part.child_by_field_name("body"):
                 pending += reversed(parts(part))
         return list(found)
+
+    def changed_in(self, code: Syntax) -> set[Syntax]:
+        """Return the variables from outside some code that it may change, whole or in part."""
+        names = []
+        for part in walk(code):
+            if part.type in _ASSIGNING:
+                target = child(part, "left")
+                names += [root_of(target), *pattern_names(target)]
+            elif part.type == "call" and (method := method_parts(part)) and method[1] == "append":
+                names.append(root_of(method[0]))
+        symbols = (self.index.entity_of(self.module, n) for n in names if n.type == "identifier")
+        return {
+            symbol.identifier
+            for symbol in symbols
+            if isinstance(symbol, Symbol)
+            and (not within(symbol.node, code) or symbol.node.type == "assignment")
+        }
 
     def _closure(self, definition: Syntax) -> None:
         """A nested function can run at any later time, so its variables lie in memory."""

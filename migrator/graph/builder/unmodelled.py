@@ -62,8 +62,9 @@ class Unknowns(Frame):
             return held.address
         if variable and not (isinstance(held, Value) and held.kind.is_owner):
             self.facts.in_memory.add(variable)
-        is_number = isinstance(operand.thing, Value) and operand.thing.kind.is_number
-        return v.address_of(self.node(operand.thing)) if is_number else self.node(operand.thing)
+        if isinstance(operand.thing, Value) and operand.thing.kind.is_number:
+            return v.address_of(operand.thing.expr, text(operand.syntax))
+        return self.node(operand.thing)
 
     def lent(self, operand: Operand) -> Node:
         """Return an operand that a pointer may be kept to, as one can to a list."""
@@ -132,7 +133,8 @@ class Unknowns(Frame):
         """Return `holder[indices]`."""
         base = holder.thing
         is_object = isinstance(base, Value) and not base.kind.is_number and base.expr.op != "name"
-        if self.may_be_users(holder, "__getitem__"):
+        may_raise = self.type_of(holder.syntax).name in stdlib.RAISE_ON_A_KEY
+        if may_raise or self.may_be_users(holder, "__getitem__"):
             return self.opaque("[]", why, [holder, *indices], syntax)
         if not is_object or self.type_of(holder.syntax).name in ("Scalar", "SIMD"):
             return self.applied("[]", why, [holder, *indices], syntax)
@@ -223,7 +225,9 @@ class Unknowns(Frame):
             operands[0] = receiver._replace(keyword=holder.element.dtype)
         if name in stdlib.PURE_METHODS or (is_number and not name.startswith("__")):
             return self.applied(name, why, operands, syntax, self._cast_to(name, given))
-        return self.opaque(name, why, operands, syntax, writes=is_unknown and not self.hopes)
+        return self.opaque(
+            name, why, operands, syntax, writes=is_number or (is_unknown and not self.hopes)
+        )
 
     def _cast_to(self, method: str, given: list[Operand]) -> Kind | None:
         """A binding can give a dtype that type inference does not know."""

@@ -266,8 +266,8 @@ def _structural(
             return holder
         case _, Pointer() as pointer, [Kind() as kind], [] if function in POINTER_CASTS:
             return pointer._replace(kind=kind)
-        case "load" | "unsafe_load", Pointer() as pointer, [], []:
-            return subscript(pointer, [], place)
+        case "load" | "unsafe_load", Pointer() as pointer, [], [] | [Literal()]:
+            return subscript(pointer, [("", thing) for thing in things], place)
     return None
 
 

@@ -19,30 +19,38 @@ from migrator.prover.ir import Place, width
 STORES = ("store", "unsafe_store", "init_pointee_copy", "init_pointee_move", "unsafe_write")
 FREES = ("free", "unsafe_free")
 COPIES = ("memcpy", "unsafe_memcpy")
+ADDRESS = "the address of"
 
 
-def allocated(callee: Named, given: Given) -> Kind | None:
-    """The type of a cell for one number, if a call allocates that."""
+def allocated(callee: Named, given: Given) -> tuple[Kind, Kind] | None:
+    """Return the type of a cell for one number, and of its items, if a call allocates that."""
     if callee.target not in stdlib.ALLOCATORS:
         return None
     parameters = (
         callee.receiver.parameters if isinstance(callee.receiver, Named) else callee.parameters
     )
     things = [thing for _, thing in (*parameters, *given)]
-    kinds = [
-        Kind(each.name) if isinstance(each, v.DType) else each
-        for each in things
-        if each != Literal(1)
-    ]
-    if (
-        len(things) != 2
-        or len(kinds) != 1
-        or not isinstance(kinds[0], Kind)
-        or not kinds[0].is_number
-    ):
+    counts = [thing.number for thing in things if isinstance(thing, Literal)]
+    kinds = [Kind(thing.name) if isinstance(thing, v.DType) else thing for thing in things]
+    item = next((kind for kind in kinds if isinstance(kind, Kind) and kind.is_number), None)
+    if len(things) != 2 or len(counts) != 1 or item is None:
         return None
-    require("alloc[T](1)", kinds[0])
-    return kinds[0]
+    if item == Kind("uint8") and counts[0] in (2, 4):
+        return Kind(f"uint{8 * counts[0]}"), item
+    if counts != [1]:
+        return None
+    require("alloc[T](1)", item)
+    return item, item
+
+
+def from_address(callee: Named, given: Given) -> Pointer | None:
+    """Return the pointer that is made from the address of another, as an Int."""
+    match callee, given:
+        case Named("Pointer" | "UnsafePointer", None, [(_, Kind() as kind)]), [
+            ("unsafe_from_address", Named(name, Pointer() as pointer))
+        ] if name == ADDRESS:
+            return pointer._replace(kind=kind, owns=False)
+    return None
 
 
 def written(pointer: Pointer, at: Thing, value: Thing, place: Place) -> Value:

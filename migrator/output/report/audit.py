@@ -1,5 +1,7 @@
 """The targets as an audit: the worst first, each with its place and its witnesses."""
 
+from collections.abc import Hashable
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ from migrator.catalog.formats import FORMATS
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.streams import printable
-from migrator.plan.explain.gravity import Gravity, changes_kind, gravity, gravity_of
+from migrator.plan.explain.gravity import Gravity, changes_kind, gravity, worst_first
 from migrator.plan.explain.reasons import stochastic_phrase
 from migrator.records import Cause, Conversion, Target
 
@@ -17,20 +19,28 @@ _TITLES = {
     Gravity.SPECIALS: "Different only on NaN or the sign of zero",
     Gravity.UNDECIDED: "Not decided",
     Gravity.STOCHASTIC: "Stochastic, and always a neighbour",
+    Gravity.CONVENTION: "Different from the cast by a published rule",
     Gravity.EXACT: "Exact",
 }
 _SCREEN = 44
 """Lines. Rows past it are only counted, unless they change or are blocked."""
+_MOST_PLACES = 5
 
 
 class _Row(NamedTuple):
     gravity: Gravity
-    lines: list[str]
+    error: float
+    head: str
+    details: list[str]
     is_needed: bool
+    sameness: Hashable
+    """Two rows with the same are copies of one conversion."""
 
 
 def _gravity(conversion: Conversion) -> Gravity:
-    return gravity(conversion.direction == "encode", conversion.original_vs_native)
+    if conversion.convention and conversion.original_vs_native.causes:
+        return Gravity.CONVENTION
+    return gravity(conversion.direction == "encode", conversion.judged)
 
 
 def _judged(target: Target) -> list[Conversion]:
@@ -47,30 +57,80 @@ def worst_of(target: Target) -> Gravity:
 
 
 def audit(run: Outcome) -> list[str]:
-    rows = sorted((_row(run, each) for each in run.plan.targets), key=lambda each: each.gravity)
+    copies: dict[Hashable, list[tuple[_Row, Target]]] = {}
+    for target in run.plan.targets:
+        row = _row(run, target)
+        copies.setdefault(row.sameness, []).append((row, target))
+    rows = [_with_places(run, alike) for alike in copies.values()]
+    rows.sort(key=lambda row: (row.gravity, -row.error))
+
     lines: list[str] = []
-    for level, group in groupby(rows, lambda each: each.gravity):
+    for level, group in groupby(rows, lambda row: row.gravity):
         lines.append(f"{_TITLES[level]}:")
         left = 0
         for row in group:
-            if row.is_needed or len(lines) + len(row.lines) <= _SCREEN:
-                lines += row.lines
+            if row.is_needed or len(lines) + len(row.details) < _SCREEN:
+                lines += [row.head, *(f"      {detail}" for detail in row.details)]
             else:
                 left += 1
-        lines += [f"  {left} more; --check lists them"] * bool(left)
+        if left:
+            lines.append(f"  {left} more; --check lists them")
     return lines
 
 
+def _with_places(run: Outcome, alike: list[tuple[_Row, Target]]) -> _Row:
+    (row, first), others = alike[0], [target for _, target in alike[1:]]
+    if not others:
+        return row
+    places = [
+        phrases.where(run, other.path, other.line)
+        + ("" if other.name == first.name else f" {printable(other.name)}")
+        for other in others
+    ]
+    shown = places if row.is_needed else places[:_MOST_PLACES]
+    more = f", and {len(places) - len(shown)} more" if shown != places else ""
+    return row._replace(details=[*row.details, f"the same in {', '.join(shown)}{more}"])
+
+
 def _row(run: Outcome, target: Target) -> _Row:
-    place, level = phrases.where(run, target.path, target.line), worst_of(target)
-    head = f"  {place}  {printable(target.name)}  {target.dtype}  {_how(target)}"
-    requires = dict.fromkeys(each for judged in _judged(target) for each in judged.requires)
-    head += f" (given {'; '.join(requires)})" * bool(requires)
+    judged, level = _judged(target), worst_of(target)
+    what = f"{target.dtype}  {_how(target)}"
+    if requires := dict.fromkeys(condition for c in judged for condition in c.requires):
+        what += f" (given {'; '.join(requires)})"
     details: dict[str, str] = {}
-    for each in _judged(target) if not target.native else ():
-        for key, text in _details(run, target, each):
-            details.setdefault(key, f"      {text}")
-    return _Row(level, [head, *details.values()], target.status != "kept")
+    for conversion in () if target.native else judged:
+        for key, text in _details(run, target, conversion):
+            details.setdefault(key, text)
+        details |= {remark: remark for remark in conversion.remarks}
+    worst = [c for c in judged if _gravity(c) == level and c.judged.causes]
+    error = max((worst_first(c.direction == "encode", c.judged)[0].error for c in worst), default=0)
+    head = f"  {phrases.where(run, target.path, target.line)}  {printable(target.name)}  {what}"
+    sameness = (target.kind, what, *map(_behaviour, target.conversions))
+    return _Row(level, error, head, [*details.values()], target.status != "kept", sameness)
+
+
+def _behaviour(conversion: Conversion) -> Hashable:
+    """Return what is known of a conversion, less its places. What is not known is its own."""
+    verdict = conversion.original_vs_native
+    if verdict.construct or verdict.stochastic:
+        return conversion
+    causes = tuple(replace(cause, path=None, line=None) for cause in verdict.causes)
+    return conversion.direction, conversion.assumed, replace(verdict, causes=causes)
+
+
+def quantisers(run: Outcome) -> list[str]:
+    """List every quantiser that was seen, so that one with no finding is known to be judged."""
+    lines = []
+    for found in run.plan.quantisers:
+        head = f"  {phrases.where(run, found.path, found.line)}  {printable(found.name)}"
+        lines.append(f"{head}  {found.dtype}" if found.dtype else head)
+        if found.worst_loss is None:
+            lines.append("      not judged: it may be one, but its scale cannot be followed")
+            continue
+        loss = f"clips up to {found.worst_loss:.1%}" if found.worst_loss >= 0.0005 else "clips none"
+        facts = [f"its scale is {found.rule}", f"it {loss} of a maximum", *found.remarks]
+        lines.append(f"      {printable('; '.join(facts))}")
+    return ["Quantisers:", *lines] if lines else []
 
 
 def _how(target: Target) -> str:
@@ -88,7 +148,8 @@ def _how(target: Target) -> str:
 
 def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple[str, str]]:
     """The worst cause, and each that makes or unmakes a NaN or an infinity."""
-    verdict, encodes = conversion.original_vs_native, conversion.direction == "encode"
+    encodes, convention = conversion.direction == "encode", conversion.convention
+    verdict = conversion.original_vs_native if convention else conversion.judged
 
     def at(cause: Cause) -> str:
         if not cause.path or not cause.line:
@@ -114,13 +175,22 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
         if noisy.neighbours is None:
             return [("noise", f"it rounds stochastically, {stochastic_phrase(noisy)}")]
         return [("noise", f"no neighbour: {said}")] if said else []
-    causes = sorted(verdict.causes, key=lambda e: (gravity_of(encodes, e), e.cause != "rounding"))
+    causes = worst_first(encodes, verdict)
+    if convention:  # No rule for scales speaks of negative inputs.
+        causes = [cause for cause in causes if cause.cause != "sign"]
     shown = [
         each for each in causes if each is causes[0] or changes_kind(each) or each.cause == "sign"
     ]
     lines = []
+    if convention and (causes or conversion.direction == "decode"):
+        lines.append((convention, f"convention: {convention}"))
+    elif conversion.rule and causes:
+        lines.append(
+            (conversion.rule, f"against the rule that it is nearest to: {conversion.rule}")
+        )
     for each in shown:
         is_setting = FORMATS[target.dtype].is_scale and encodes and each.cause == "rounding"
+        is_setting &= verdict is conversion.original_vs_native
         by = f", by e8m0-rounding = {run.project.config.e8m0_rounding or 'nearest'}" * is_setting
         is_changed = not conversion.original_vs_rewrite.equivalent
         mended = "; mended" * (each.cause in target.accepted and is_changed)
@@ -128,6 +198,8 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
         lines.append((f"{conversion.direction} {each.cause}", text))
     if others := [each.cause for each in causes if each not in shown]:
         lines.append((f"{conversion.direction} others", f"also {', '.join(others)}"))
+    if verdict.undecided:
+        lines.append((f"{conversion.direction} open", phrases.left_open(run, verdict)))
     if (
         len({each.assumed for each in target.conversions if each.direction == conversion.direction})
         > 1

@@ -6,7 +6,7 @@ from migrator.catalog.rules import Example, Rule
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.streams import printable
-from migrator.passes.blocks.scales import NOTABLE, clipped
+from migrator.passes.blocks.scales import NOTABLE, clipped, saturation
 from migrator.records import Conversion, Target, Verdict
 from migrator.targets.blocks.quantisers import Quantiser
 
@@ -46,6 +46,11 @@ def explain_target(run: Outcome, target: Target) -> str:
         if each.assumed:
             lines.append(f"  Judged at {printable(', '.join(each.assumed))} only.")
         lines += _verdict(run, each, each.original_vs_native, native)
+        if each.convention:
+            lines.append(f"  It follows a published rule: {each.convention}.")
+        elif each.rule and each.original_vs_rule:
+            lines += _verdict(run, each, each.original_vs_rule, f"the nearest rule ({each.rule})")
+        lines += [f"  Note: {remark}." for remark in each.remarks]
         if each.rewrite != "kept":
             lines += _verdict(run, each, each.original_vs_rewrite, "its rewrite")
         if each.direction == "decode" and each.original_vs_native.causes:
@@ -70,6 +75,8 @@ def _verdict(run: Outcome, conversion: Conversion, verdict: Verdict, other: str)
             f"    {each.cause:10} {each.count:>13,}  {given}: {each.old_decimal} ({each.old}) "
             f"-> {each.new_decimal} ({each.new})" + f", at line {each.line}" * bool(each.line)
         )
+    if verdict.undecided:
+        lines.append(f"    {phrases.left_open(run, verdict)}")
     return lines
 
 
@@ -107,13 +114,15 @@ def explain_quantiser(run: Outcome, quantiser: Quantiser) -> str:
         f"Its scale is {rule.name if rule else 'made by a rule that is none of the usual ones'}.",
         *[f"Judged at {printable(', '.join(quantiser.assumed))} only."] * bool(quantiser.assumed),
         f"It {clipped(quantiser)}." if loss > NOTABLE else "It does not clip a block's maximum.",
-        *["That is the standard's own rule, so it is no finding."]
+        *["That is the standard's own rule, so that loss is no finding."]
         * bool(rule and rule.is_standard),
         f"This holds for maxima from {low:.3g} to {high:.3g}.",
         "The worst error on a block's maximum, by clipping or by rounding:",
         f"  {scaling.worst_error:6.1%}  by this scale",
         *(f"  {scaling.error_by(each):6.1%}  by {each.name}" for each in scaling.rivals),
     ]
+    if fault := saturation(quantiser):
+        lines.append(f"It {fault}.")
     if least := scaling.flushes_below:
         lines.append(f"A block whose maximum is below about {least:.2g} can come back as zeros.")
     if fault := scaling.at_zero:

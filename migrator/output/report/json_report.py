@@ -6,10 +6,11 @@ from migrator.output.outcome import Outcome
 from migrator.output.patch import line_counts
 from migrator.records import Change, Conversion, Verdict
 
-_CAUSE = "cause count input old new input_decimal old_decimal new_decimal path line"
-_VERDICT = "verdict differing nan_only causes construct path line exact"
+_CAUSE = "cause count input old new input_decimal old_decimal new_decimal path line error"
+_VERDICT = "verdict differing nan_only causes construct path line exact undecided"
 _CONVERSION = "name direction rewrite original_vs_native original_vs_rewrite main assumed helper"
-_CONVERSION += " path line end_line source requires"
+_CONVERSION += " path line end_line source requires convention remarks"
+_QUANTISER = "name path line dtype rule worst_loss remarks"
 _TARGET = "name kind path line dtype status reason conversions native dropped accepted"
 _FINDING = "path line column rule severity message"
 _VERIFICATION = "compiler regressions old_failures notes passed tables status compiled unchecked"
@@ -32,7 +33,10 @@ def json_report(run: Outcome) -> dict[str, Any]:
 
     def conversion(of: Conversion) -> dict[str, Any]:
         native, rewrite = verdict(of.original_vs_native), verdict(of.original_vs_rewrite)
-        return record(of, _CONVERSION, original_vs_native=native, original_vs_rewrite=rewrite)
+        made = record(of, _CONVERSION, original_vs_native=native, original_vs_rewrite=rewrite)
+        if of.original_vs_rule and not of.convention:
+            made["original_vs_rule"] = verdict(of.original_vs_rule) | {"rule": of.rule}
+        return made
 
     def change(of: Change) -> dict[str, Any]:
         added, removed = line_counts(of)
@@ -45,6 +49,7 @@ def json_report(run: Outcome) -> dict[str, Any]:
             record(each, _TARGET, conversions=[*map(conversion, each.conversions)])
             for each in plan.targets
         ],
+        "quantisers": [record(quantiser, _QUANTISER) for quantiser in plan.quantisers],
         "findings": [record(each, _FINDING) for each in plan.findings],
         "changes": [change(each) for each in plan.changes],
         "removed_names": plan.removed_names,

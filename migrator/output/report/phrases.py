@@ -59,6 +59,11 @@ def witness_line(encodes: bool, cause: Cause) -> str:
     )
 
 
+def left_open(run: Outcome, verdict: Verdict) -> str:
+    place = where(run, verdict.path or "", verdict.line or 1)
+    return f"not decided on {verdict.undecided}: {printable(verdict.construct or '')} at {place}"
+
+
 def summary(run: Outcome, conversion: Conversion, verdict: Verdict) -> str:
     things = "input" if conversion.direction == "encode" else "code"
     if verdict.verdict == "unknown":

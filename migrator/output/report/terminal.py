@@ -6,7 +6,7 @@ from collections import Counter
 from migrator.catalog.rules import rule
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
-from migrator.output.report.audit import audit, obstacles, worst_of
+from migrator.output.report.audit import audit, obstacles, quantisers, worst_of
 from migrator.output.report.commands import git_add, git_apply, own_command
 from migrator.output.report.phrases import count, finding_line
 from migrator.output.streams import printable
@@ -29,6 +29,7 @@ def report(run: Outcome) -> str:
     paragraphs = [
         [head],
         audit(run),
+        quantisers(run),
         [phrases.promise(run), *explained],
         [
             finding_line(run, each)

@@ -8,11 +8,12 @@ from migrator.mojo.syntax.edits import offset_of_line
 from migrator.mojo.usage.faults import confined_to
 from migrator.passes.model import Context
 from migrator.passes.reporter import Reporter
-from migrator.records import Finding, Severity
+from migrator.records import BlockQuantiser, Finding, Severity
 from migrator.targets.blocks.quantisers import Quantiser
 
 NOTABLE = 0.01
 """Less is lost to the rounding of a 16-bit scale."""
+_MOST_OF_THE_RANGE = 0.9
 
 
 def level(context: Context) -> Severity | None:
@@ -31,32 +32,69 @@ def clips(quantiser: Quantiser) -> bool:
     return scaling.clipping.loss > NOTABLE
 
 
-def clipped(quantiser: Quantiser) -> str:
+def _comes_back(quantiser: Quantiser, maximum: float) -> str:
     scaling = quantiser.scaling
     assert scaling
-    loss, witness, is_proven = scaling.clipping
-    back = witness * scaling.limit / abs(float(scaling.at([witness])[0]))
-    most = f"up to {loss:.1%}" + " (the worst found)" * (not is_proven)
-    block = f"the block [{witness:.7g}] comes back as [{back:.4g}]"
-    return f"loses {most} of a block's maximum by clipping: {block}"
+    back = maximum * scaling.limit / abs(float(scaling.at([maximum])[0]))
+    return f"the block [{maximum:.7g}] comes back as [{back:.4g}]"
 
 
-def report_scales(context: Context, reporter: Reporter, quantisers: list[Quantiser]) -> None:
+def clipped(quantiser: Quantiser) -> str:
+    assert quantiser.scaling
+    loss, witness, is_proven = quantiser.scaling.clipping
+    most = f"up to {loss:.1%}" + ("" if is_proven else " (the worst found)")
+    return f"loses {most} of a block's maximum by clipping: {_comes_back(quantiser, witness)}"
+
+
+def saturation(quantiser: Quantiser) -> str | None:
+    """Say how a scale fails large blocks, unless another scale is there to keep them small."""
+    scaling = quantiser.scaling
+    if scaling is None or quantiser.has_outer_scale or not scaling.past_its_scale:
+        return None
+    return f"has a scale that itself saturates: {_comes_back(quantiser, scaling.past_its_scale)}"
+
+
+def report_scales(
+    context: Context, reporter: Reporter, quantisers: list[Quantiser]
+) -> tuple[BlockQuantiser, ...]:
+    """Report what is wrong with each quantiser, and return a record of every one."""
+    records = []
     for quantiser in quantisers:
         with confined_to(context.index, quantiser.function.module, quantiser.function.node):
             _report_scale(context, reporter, quantiser)
+            if not context.project.off_limits(quantiser.place.path):
+                records.append(_record(quantiser))
+    return tuple(records)
 
 
 def _report_scale(context: Context, reporter: Reporter, quantiser: Quantiser) -> None:
     name, scaling = quantiser.function.qualified, quantiser.scaling
-    given = f" (at {', '.join(quantiser.assumed)})" * bool(quantiser.assumed)
+    given = f" (at {', '.join(quantiser.assumed)})" if quantiser.assumed else ""
+    place, severity = _place(context, quantiser), level(context)
     if scaling and clips(quantiser):
         how = f"; its scale is {scaling.rule.name}" if scaling.rule else ""
-        message = f"{name} {clipped(quantiser)}{given}{how}"
-        reporter.add("scale-clips", *_place(context, quantiser), message, level(context))
+        reporter.add("scale-clips", *place, f"{name} {clipped(quantiser)}{given}{how}", severity)
+    if fault := saturation(quantiser):
+        reporter.add("scale-clips", *place, f"{name} {fault}{given}", severity)
     if scaling and (fault := scaling.at_zero):
         message = f"{name} fails on a block of zeros{given}: {fault}"
-        reporter.add("zero-block", *_place(context, quantiser), message, level(context))
+        reporter.add("zero-block", *place, message, severity)
+
+
+def _record(quantiser: Quantiser) -> BlockQuantiser:
+    scaling, where = quantiser.scaling, (quantiser.function.qualified, *quantiser.place)
+    if scaling is None:
+        return BlockQuantiser(*where, quantiser.dtype, None, None)
+    from migrator.prover.blocks import top
+
+    remarks = [f"judged at {', '.join(quantiser.assumed)}"] if quantiser.assumed else []
+    if scaling.reach < _MOST_OF_THE_RANGE * top(scaling.form):
+        remarks.append(f"its elements reach only {scaling.reach:.4g} of {top(scaling.form):g}")
+    if saturation(quantiser):
+        remarks.append(f"that holds only for maxima up to {scaling.span[1]:g}")
+    rule = scaling.rule.name if scaling.rule else "made by none of the usual rules"
+    loss = round(float(scaling.clipping.loss), 4)
+    return BlockQuantiser(*where, quantiser.dtype, rule, loss, tuple(remarks))
 
 
 def report_changes(

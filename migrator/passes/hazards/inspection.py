@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from migrator.catalog import stdlib
-from migrator.catalog.formats import FORMATS, Format
+from migrator.catalog.formats import FORMATS, NATIVE, Format
 from migrator.catalog.rules import Rule
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.names.modules import Module
@@ -19,8 +19,8 @@ from migrator.mojo.types.model import Type
 from migrator.mojo.types.results import method_parts
 from migrator.passes.reporter import Reporter
 
-NARROW = [form for form in FORMATS.values() if form.bits <= 8]
-FP6 = frozenset({"float6_e2m3fn", "float6_e3m2fn"})
+NARROW = [form for form in NATIVE.values() if form.bits <= 8]
+FP6 = frozenset(dtype for dtype, form in FORMATS.items() if form.bits == 6)
 """These are no formats that code can be migrated to: only their casts are reported."""
 NARROW_DTYPES = FP6 | {form.dtype for form in NARROW}
 _CLASSES: dict[str, Callable[[Type, Format | None], bool]] = {
@@ -30,13 +30,16 @@ _CLASSES: dict[str, Callable[[Type, Format | None], bool]] = {
     "fnuz": lambda found, form: (
         found.name in ("Scalar", "SIMD") and form is not None and form.special == "fnuz"
     ),
+    "half": lambda found, form: (
+        found.name in ("Scalar", "SIMD") and form is not None and form.bits == 16
+    ),
     "low-precision-dtype": lambda found, form: found.name == "DType" and form is not None,
     "fp4-pointer": lambda found, form: found.name in stdlib.POINTERS and is_fp4(found.element),
 }
 
 
 def has_class(found: Type, name: str) -> bool:
-    return _CLASSES[name](found, FORMATS.get(found.dtype))
+    return _CLASSES[name](found, NATIVE.get(found.dtype))
 
 
 def is_fp4(found: Type) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from migrator.catalog.formats import FORMATS, Format
+from migrator.catalog.formats import NATIVE, Format
 from migrator.catalog.rules import Rule
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, parent, text, unwrap
@@ -23,8 +23,8 @@ def _literals(at: Inspection, node: Node) -> Iterator[tuple[Node, Format]]:
     wanted = at.arrivals[node.id][1] if node.id in at.arrivals else None
     if above.type == "arguments" and wanted is None:
         wanted = t.instance(at.type_of(child(parent(above), "function")))
-    if wanted is not None and wanted.name in ("Scalar", "SIMD") and wanted.dtype in FORMATS:
-        yield node, FORMATS[wanted.dtype]
+    if wanted is not None and wanted.name in ("Scalar", "SIMD") and wanted.dtype in NATIVE:
+        yield node, NATIVE[wanted.dtype]
 
 
 def e8m0_literal(at: Inspection, rule: Rule, captures: Captures) -> None:
@@ -32,8 +32,8 @@ def e8m0_literal(at: Inspection, rule: Rule, captures: Captures) -> None:
     if node.type == "call":
         made = at.type_of(child(node, "function"))
         if (
-            t.instance(made).dtype in FORMATS
-            and FORMATS[t.instance(made).dtype].is_scale
+            t.instance(made).dtype in NATIVE
+            and NATIVE[t.instance(made).dtype].is_scale
             and not arguments(node)
             and t.instance(made).name != "DType"
         ):

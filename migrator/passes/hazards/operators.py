@@ -49,3 +49,11 @@ def _operation(index: Index, module: Module, node: Node) -> str | None:
 def fnuz_isnan(at: Inspection, rule: Rule, captures: Captures) -> None:
     if standard_name(at.index.entity_of(at.module, captures["function"])) == "isnan":
         at.report(rule, captures["site"], dtype=at.type_of(captures["value"]).dtype)
+
+
+def half_precision_libm(at: Inspection, rule: Rule, captures: Captures) -> None:
+    name = standard_name(at.index.entity_of(at.module, captures["function"]))
+    wrong = [mojo for mojo in at.edits.project.mojo.allowed if not mojo.has("half-libm")]
+    if wrong and name in rule.words:
+        dtype = at.type_of(captures["value"]).dtype
+        at.report(rule, captures["site"], function=name, dtype=dtype, version=wrong[0].version)

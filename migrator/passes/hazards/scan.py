@@ -4,8 +4,10 @@ import re
 
 from tree_sitter import Node
 
+from migrator.catalog.rules import rule as rule_named
+from migrator.catalog.rules import rule_ids
 from migrator.editing.edit_set import EditSet
-from migrator.mojo.syntax.nodes import arguments, parent, too_deep, walk
+from migrator.mojo.syntax.nodes import arguments, enclosing, parent, too_deep, walk
 from migrator.mojo.types.flows import destinations, typed_values
 from migrator.mojo.usage.faults import confined_to
 from migrator.mojo.usage.spread import spread
@@ -33,6 +35,7 @@ def check(context: Context, *, exhaustive: bool) -> Result:
             if keyword is not None and keyword.type == "alias" and not module.problem:
                 _inspect(Inspection(edits, reporter, module), parent(keyword), aliases=True)
 
+    _inspect_calls(edits, reporter)
     wanted = StatementFilter(index, reach, None if exhaustive else is_narrow)
     for module, units in reach.units.items():
         for unit in units if not context.project.off_limits(module.path) else ():
@@ -43,6 +46,21 @@ def check(context: Context, *, exhaustive: bool) -> Result:
         fixes[:] = [fix for fix in fixes if not code.start_byte <= fix.start < code.end_byte]
     reporter.add_outside_mojo(cuda.packed_fp4_findings(context.project.paths, context.project.read))
     return reporter.result(edits)
+
+
+def _inspect_calls(edits: EditSet, reporter: Reporter) -> None:
+    """Apply the rules that name some functions, at the calls of those."""
+    words = {word.encode() for name in rule_ids("hazards") for word in rule_named(name).words}
+    for module in edits.index.modules.mentioning(words):
+        at = Inspection(edits, reporter, module)
+        for name in () if module.problem else module.occurrences(words):
+            call = enclosing(name, "call")
+            if call is None or too_deep(call):
+                continue
+            with confined_to(edits.index, module, call):
+                for rule, captures in matcher("hazards").matches(call, {call}, at.has_type):
+                    if rule.words:
+                        function_of(rule, __package__)(at, rule, captures)
 
 
 def _inspect_unit(at: Inspection, wanted: StatementFilter, unit: Node) -> None:
@@ -72,5 +90,5 @@ def _inspect(at: Inspection, piece: Node, *, aliases: bool) -> None:
     ]
     sites = {*piece.children, *nodes} if aliases else around(nodes, seeds)
     for rule, captures in matcher("hazards").matches(piece, sites, at.has_type) if sites else ():
-        if (rule.id == "alias-keyword") == aliases:
+        if (rule.id == "alias-keyword") == aliases and not rule.words:
             function_of(rule, __package__)(at, rule, captures)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from migrator.errors import MigrationError
 from migrator.mojo.names.modules import Module
+from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.passes.model import Context
 from migrator.project.naming import bare_name, in_file
-from migrator.targets.lowering import lower_functions
+from migrator.prover.ir import Undecidable
+from migrator.targets.lowering import lower_function
 from migrator.targets.marked import marked_names
 from migrator.targets.model import Candidate, Doubt
 from migrator.targets.named import choosing, naming
@@ -42,16 +44,30 @@ def check_dtypes(context: Context, candidates: list[Candidate]) -> Iterator[Doub
                 f"dtypes: {name!r} must be a bare name; write {owner!r} for the struct, or "
                 f"{member!r} for a static method"
             )
-        functions = [each for each in declared if each.kind == "function"]
-        if not any(each.direction for each in lower_functions(index, functions)):
-            for each in declared:
-                wanted = (
-                    "hold just one integer field, with a method that gives its float value"
-                    if each.kind == "struct"
-                    else "take one float to an integer code, or one code to a float"
-                )
-                message = f"`dtypes` names {name}, to no effect: a target must {wanted}"
-                yield Doubt(each.module, each.identifier, message)
+        for symbol in declared:
+            if why := _why_not_judged(context, symbol):
+                yield Doubt(symbol.module, symbol.identifier, f"`dtypes` names {name}, {why}")
+
+
+def _why_not_judged(context: Context, symbol: Symbol) -> str | None:
+    """Return None for a function that is the compiler's cast, as one is after its migration."""
+    if symbol.kind == "struct":
+        wanted = "hold just one integer field, with a method that gives its float value"
+        return f"to no effect: a struct must {wanted}"
+    if symbol.takes_self:
+        return "to no effect: a method is judged with its struct, so name that"
+    try:
+        code = lower_function(context.index, symbol)
+    except Undecidable as why:
+        return f"which cannot be judged because of {why.construct}"
+    if code.is_open:
+        return "which cannot be judged: it takes a further integer that no call gives as a constant"
+    if code.direction and (code.takes.struct or code.gives.struct):
+        return "to no effect: it converts a struct, so name that"
+    if code.direction or {"encode", "decode"} & {node.op for node in code.operations}:
+        return None
+    ends = f"from {code.takes.dtype} to {code.gives.dtype}"
+    return f"to no effect: a function {ends} can be no conversion of that format"
 
 
 def modules_for(context: Context, name: str) -> list[Module]:

@@ -86,9 +86,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
 
 def fails_strictly(context: Context, decision: Decision) -> bool:
     return context.project.config.strict and any(
-        is_wrong_on_finite(each.encodes, each.analysis.against_native)
-        and not each.analysis.keeps_rounding_up
-        for each in decision.candidate.codecs
+        is_wrong_on_finite(codec.encodes, codec.judged) for codec in decision.candidate.codecs
     )
 
 
@@ -96,11 +94,12 @@ def _conversion(decision: Decision, old: Codec, attempt: Attempt) -> Conversion:
     candidate, migration = decision.candidate, attempt.migrations.get(decision.candidate.symbol)
     proposal = decision.proposals.get(old) if decision.goes_ahead else None
     final = attempt.verdicts[old] if decision.goes_ahead else old.analysis.against(old.analysis)
+    rule, against_rule = old.nearest_rule or (None, None)
     return Conversion(
         old.function.name,
         old.direction,
         proposal.kind if proposal else "lifted" if migration else "kept",
-        _as_it_read(candidate, old, old.analysis.against_native),
+        _as_it_read(candidate, old, old.verdict),
         _as_it_read(candidate, old, final),
         candidate.kind == "inline" or old in (candidate.mains or candidate.codecs[:1]),
         old.fixed,
@@ -108,7 +107,11 @@ def _conversion(decision: Decision, old: Codec, attempt: Attempt) -> Conversion:
         old.function.module.path,
         *old.region.lines,
         old.inputs[0].name + f" {old.view}" * old.view.startswith("divided"),
-        old.requires,
+        old.conditions,
+        old.convention,
+        rule,
+        against_rule and _as_it_read(candidate, old, against_rule),
+        old.remarks,
     )
 
 

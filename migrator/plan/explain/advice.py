@@ -60,13 +60,13 @@ def next_flags(context: Context, decisions: list[Decision]) -> Advice | None:
 
 
 def _worst_fault(codec: Codec) -> Gravity:
-    causes = (e for e in codec.analysis.against_native.causes if e.cause != "sign")
+    causes = (e for e in codec.judged.causes if e.cause != "sign")
     return min((gravity_of(codec.encodes, each) for each in causes), default=Gravity.EXACT)
 
 
 def _choices(codec: Codec, risks: set[str]) -> list[set[str]]:
     """The fewest causes first. Guards on signs and NaNs are often meant."""
-    verdict = codec.analysis.against_native
+    verdict = codec.verdict
     every = {each.cause for each in verdict.causes} | ({"nan-bits"} if verdict.nan_only else set())
     grave = {e.cause for e in verdict.causes if gravity_of(codec.encodes, e) <= Gravity.RANGE} - {
         "sign"

@@ -64,7 +64,7 @@ def _name_builders(reporter: Reporter, changed: Decision, decisions: list[Decisi
     if all(each.verdict.equivalent for each in changed.proposals.values()):
         return
     for other in (each.candidate for each in decisions if not each.goes_ahead):
-        verdicts = (each.analysis.against_native for each in other.codecs)
+        verdicts = (each.verdict for each in other.codecs)
         causes = [
             c for e in verdicts for c in ([e.stochastic.witness] if e.stochastic else e.causes) if c
         ]

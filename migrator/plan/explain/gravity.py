@@ -14,7 +14,8 @@ class Gravity(IntEnum):
     SPECIALS = 2
     UNDECIDED = 3
     STOCHASTIC = 4
-    EXACT = 5
+    CONVENTION = 5
+    EXACT = 6
 
 
 def _number(shown: str) -> float | None:
@@ -53,7 +54,12 @@ def gravity(encodes: bool, verdict: Verdict) -> Gravity:
     if verdict.verdict == "unknown":
         return Gravity.UNDECIDED
     rest = Gravity.EXACT if verdict.equivalent else Gravity.SPECIALS
-    return min((gravity_of(encodes, each) for each in verdict.causes), default=rest)
+    worst = min((gravity_of(encodes, cause) for cause in verdict.causes), default=rest)
+    return Gravity.UNDECIDED if verdict.undecided and worst >= Gravity.SPECIALS else worst
+
+
+def worst_first(encodes: bool, verdict: Verdict) -> list[Cause]:
+    return sorted(verdict.causes, key=lambda cause: (gravity_of(encodes, cause), -cause.error))
 
 
 def is_wrong_on_finite(encodes: bool, verdict: Verdict) -> bool:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from migrator.plan.explain.gravity import gravity, gravity_of
-from migrator.records import Stochastic
+from migrator.plan.explain.gravity import gravity, worst_first
+from migrator.records import Stochastic, Verdict
 
 if TYPE_CHECKING:
     from migrator.passes.model import Decision
@@ -17,8 +17,8 @@ def why_kept(decision: "Decision") -> str:
     codecs, bar = decision.candidate.codecs, obstacle(decision)
     if bar == _STANDARD:
         return bar
-    old = min(codecs, key=lambda each: gravity(each.encodes, each.analysis.against_native))
-    reason, is_exact = _reason(old), old.analysis.against_native.equivalent
+    old = min(codecs, key=lambda each: gravity(each.encodes, each.judged))
+    reason, is_exact = _reason(old), old.verdict.equivalent
     if len(codecs) > 1 and old.region.nodes:
         reason = f"at line {old.region.lines[0]}, {reason}"
     if is_exact:
@@ -46,13 +46,15 @@ def unmended(decision: "Decision", accept: tuple[str, ...]) -> dict["Codec", str
     return {
         old: why
         for old, why in decision.barred.items()
-        if any(each.cause in accept for each in old.analysis.against_native.causes)
+        if any(each.cause in accept for each in old.verdict.causes)
     }
 
 
 def _no_gain(old: "Codec") -> str:
     if old.oddity:
         return f"{old.oddity}, so no cast replaces it"
+    if old.surroundings.program:
+        return "the cast would differ on other values"
     if old.fixed:
         return "its other settings are not proven"
     if old.machine.cast(old.form) is None:
@@ -63,8 +65,9 @@ def _no_gain(old: "Codec") -> str:
 
 
 def _reason(old: "Codec") -> str:
-    verdict = old.analysis.against_native
-    limits = [f"at {', '.join(old.fixed)}"] * bool(old.fixed) + [f"given {e}" for e in old.requires]
+    verdict = old.verdict
+    limits = [f"at {', '.join(old.fixed)}"] if old.fixed else []
+    limits += [f"given {condition}" for condition in old.conditions]
     judged = f" (judged {', '.join(limits)})" if limits else ""
     if verdict.verdict == "unknown":
         return f"the checker cannot decide it: {verdict.construct} at line {verdict.line}"
@@ -73,20 +76,28 @@ def _reason(old: "Codec") -> str:
     if both := old.analysis.two_faced:
         ways = " and ".join(f"{given} gives {result}" for given, result in both)
         return f"it rounds one way below 1 and the other way above{judged}: {ways}"
-    if old.analysis.keeps_rounding_up:
-        return f"it rounds up{judged}, as the cast does, and stays so unless e8m0-rounding is set"
+    if verdict.causes and old.convention:
+        follows = f"it follows a published rule ({old.convention}){judged}"
+        if old.analysis.keeps_rounding_up:
+            return f"{follows}, and stays so unless e8m0-rounding is set"
+        return f"{follows}, and differs from the standard on {_difference(old, verdict, '')}"
+    if old.judged.causes:
+        other = f"the nearest rule ({old.nearest_rule[0]})" if old.nearest_rule else "the standard"
+        found = f"it differs from {other} on {_difference(old, old.judged, judged)}"
+        return "; ".join([found, *old.remarks])
     if verdict.causes:
-        cause = min(
-            verdict.causes, key=lambda e: (gravity_of(old.encodes, e), e != verdict.everyday)
-        )
-        things = "input" if old.encodes else "code"
-        count = f"{verdict.differing:,} {things}{'s' * (verdict.differing > 1)}"
-        count = count if verdict.exact else f"at least {count}"
-        witness = f"{cause.given} gives {cause.old_decimal}, not {cause.new_decimal}"
-        return f"it differs from the standard on {count}{judged}: {witness}"
+        return f"the checker cannot decide it: {old.judged.construct} at line {old.judged.line}"
     if not verdict.equivalent:
         return f"it writes other NaN codes than the native cast{judged}"
     return f"it equals the standard{judged}"
+
+
+def _difference(old: "Codec", verdict: Verdict, judged: str) -> str:
+    cause, things = worst_first(old.encodes, verdict)[0], "input" if old.encodes else "code"
+    count = f"{verdict.differing:,} {things}{'s' if verdict.differing > 1 else ''}"
+    count = count if verdict.exact else f"at least {count}"
+    found = f"{count}{judged}: {cause.given} gives {cause.old_decimal}, not {cause.new_decimal}"
+    return f"{found}; {verdict.undecided} is not decided" if verdict.undecided else found
 
 
 def stochastic_phrase(found: Stochastic) -> str:

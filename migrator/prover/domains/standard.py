@@ -71,6 +71,10 @@ def cast_values(form: Format, *, on_cpu: bool) -> Interval:
     return point(np.where(np.isnan(numbers), nans.astype(np.uint32).view(np.float32), numbers))
 
 
+def nan_codes(form: Format) -> Array:
+    return np.flatnonzero(np.isnan(values(form)))
+
+
 def is_nan(form: Format, codes: Array) -> Array:
     inside = (codes >= 0) & (codes < 1 << form.bits)
     return np.asarray(inside & np.isnan(values(form))[np.where(inside, codes, 0)])
@@ -91,7 +95,7 @@ def thresholds(form: Format, rounding: str, top: int) -> Array:
 @cache
 def cast_table(form: Format, machine: Machine) -> Steps:
     """The compiler's plain cast. Without one, the OCP rule: nearest even, saturating."""
-    return _table(form, _record(form, machine))
+    return table_of(form, _record(form, machine))
 
 
 @cache
@@ -101,14 +105,15 @@ def table(form: Format, machine: Machine) -> Steps:
         return cast_table(form, machine)
     rounding = machine.scale_rounding if machine.scale_rounding in ("down", "up") else "away"
     nan = form.largest + 1
-    return _table(form, {"rounding": rounding, "infinity": nan, "nan": nan})
+    return table_of(form, {"rounding": rounding, "infinity": nan, "nan": nan})
 
 
 def _record(form: Format, machine: Machine) -> dict[str, Any]:
     return machine.cast(form) or {"nan": (1 << form.bits) - 1 if form.is_scale else form.largest}
 
 
-def _table(form: Format, record: dict[str, Any]) -> Steps:
+def table_of(form: Format, record: dict[str, Any]) -> Steps:
+    """Return the encoding that a record describes, in the terms of rules/machines.toml."""
     top = form.largest + (record.get("overflow") == "infinity")
     finite = thresholds(form, record.get("rounding", "even"), top)
     shift = 23 - form.mantissa

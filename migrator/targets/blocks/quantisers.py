@@ -30,6 +30,9 @@ class Quantiser:
     scaling: "Scaling | None"
     """None where the scale cannot be followed."""
     assumed: tuple[str, ...]
+    dtype: str | None = None
+    has_outer_scale: bool = False
+    """Whether its scale also depends on some other number, such as the tensor's own scale."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -159,4 +162,11 @@ def _quantiser(view: "OneElement", sink: "Sink", settings: tuple[str, ...]) -> Q
     scaling = Scaling(scaled, given, code, sink.form, view.machine) if scaled and given else None
     if scaling and not scaling.is_quantiser:
         scaling = None
-    return Quantiser(view.top.graph.function, quotient.place, scaling, assumed)
+    return Quantiser(
+        view.top.graph.function,
+        quotient.place,
+        scaling,
+        assumed,
+        sink.form.dtype,
+        bool(others or tensor),
+    )

@@ -125,7 +125,7 @@ class Sinks:
         if lowered is None or lowered.direction != "encode" or lowered.inputs[0].name not in given:
             return None
         found = recognise.match(lowered.program, machine)
-        if not found or found.form.is_scale:
+        if not found or found.form.is_scale or found.is_faulty:
             return None
         value = given[lowered.inputs[0].name]
         for number, further in enumerate(lowered.inputs[1:]):

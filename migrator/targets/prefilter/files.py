@@ -13,7 +13,7 @@ from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.names.texts import question
 from migrator.mojo.syntax.nodes import code_only, word_list, words
-from migrator.targets.prefilter.functions import has_ingredient, has_signs
+from migrator.targets.prefilter.functions import DOUBLED_TABLE, has_ingredient, has_signs
 
 _NAMES = {name.encode(): dtype for pair in SCALARS.items() for name in pair for dtype in pair[1:]}
 _FLOATS = {name for name, dtype in _NAMES.items() if dtype in ("float32", "float64")}
@@ -38,7 +38,7 @@ _STRUCT = re.compile(
 )
 _FORMAL = re.compile(rb"\s*+(\w+\s+)?(\w+)\s*:\s*(" + _TYPE + rb")\s*(=)?")
 _RESULT = re.compile(rb"(?:->|out\s+(?!self\b)\w+\s*:)\s*(" + _TYPE + rb")")
-_TABLE = rb"(?:comptime|alias) +(\w+)[^=\n]*=[^=]{0,4000}?1\.50*\)?,"
+_TABLE = rb"(?:comptime|alias) +(\w+)[^=\n]*=[^=]{0,4000}?(?:1\.50*\)?,|" + DOUBLED_TABLE + b")"
 _RENAMING = re.compile(rb"(?m)\n(?:comptime|alias) +(\w+) *= *(?:\w+\.)*(\w+)(?:\[.*\])? *$")
 _IMPORTED_AS = re.compile(rb"\b(\w++) +as +(\w+)")
 _USED = re.compile(rb"(\w++)[(\[]")
@@ -149,7 +149,8 @@ def helpers_in(modules: Modules) -> frozenset[bytes]:
     """
     if modules not in _HELPERS:
         kinds, everything = kinds_in(modules), modules.all.values()
-        new = {name for m in everything if m.holds(b"1.5") for name in m.matches(_TABLE)}
+        holders = (m for m in everything if m.holds(b"1.5") or m.matches(DOUBLED_TABLE))
+        new = {name for module in holders for name in module.matches(_TABLE)}
         for module in everything:
             if module.ask(_is_telling, *kinds):
                 new |= {name for name, has, _ in module.ask(_number_functions, *kinds) if has}

@@ -25,6 +25,7 @@ _DOUBLINGS = (
     # The new value may pass through a local on the line before.
     rb"var (\w+) = " + _DOUBLED + rb"\s*\w+ = \1\b",
 )
+DOUBLED_TABLE = rb"6(?:\.0*)?\)?,\s*" + _NUMBER + rb"8(?:\.0*)?\)?,\s*" + _NUMBER + rb"12\b"
 _LOOPS = (rb"for ", rb"while ")
 _CELLS = (rb"alloc(?:\[[^()]*\])?\(\s*(?:\w+ *= *)?(?:1|[A-Z_]+)[\s,]*\)", rb"allocation\[")
 _RUNG = rb"(?:[<>=]=? *" + _NUMBER + rb"-?\d[\d.]*|\d\)? *[<>=]=? *\w+)\)*\s*(?::|else)"
@@ -46,6 +47,7 @@ _INGREDIENTS = [
     _sign(_LOOPS, _FLOAT, _DOUBLINGS),
     _sign((rb"to ?=", rb"address_of", *_CELLS), (rb"bitcast", rb"memcpy")),
     _sign([rb"1\.50*\)?,\s*" + _NUMBER + rb"(?:2|1\.[67])"]),
+    _sign([DOUBLED_TABLE, rb"1\.250*\)?,\s*" + _NUMBER + rb"1\.75"]),
     _sign([rb"1\.(?:5|25|75)0*\b"], [rb"(?s)(?>" + _RUNG + rb")(?>.{0,400}?" + _RUNG + rb"){4}"]),
 ]
 """A power or a float's bits, a cast pointer, a shift, a doubling, a pun, a table, a ladder."""

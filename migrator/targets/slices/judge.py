@@ -17,17 +17,20 @@ from migrator.mojo.syntax.nodes import arguments, line, parent, text
 from migrator.mojo.types.results import method_parts
 from migrator.prover import ir
 from migrator.targets.ingredients import has_ingredient, has_view, is_by_hand
-from migrator.targets.model import Codec, codec_of, usual_noise
-from migrator.targets.regions import Input, Lowered, Region
+from migrator.targets.model import Codec, Surroundings, codec_of, usual_noise
+from migrator.targets.regions import Input, Lowered, Region, Span
 from migrator.targets.slices import sites
 from migrator.targets.slices.sources import Source
 from migrator.targets.slices.trials import Trial, Trials, only_casts
+from migrator.targets.whole.extent import only_uses_one
 
 if TYPE_CHECKING:
     from migrator.prover.recognise import Match
     from migrator.targets.slices.ranges import Ranges
 
 _MISJOINED = 0.4
+_SIGNED = {(-(1 << bits - 1), (1 << bits - 1) - 1): bits for bits in (4, 8, 16)}
+"""The range of a signed number of each width that codes have."""
 
 
 class Slice(NamedTuple):
@@ -55,6 +58,7 @@ class Judge:
         steps = operations([trial.result], [*trial.source.given, *extras])
         if any(node.op == "call" and node.value.function in self.known for node in steps):
             return None
+        trial = trial._replace(source=self._sign_extended(trial.source))
         made = self._program(trial, extras)
         found = made and self._matched(trial, made, extras)
         if not made or not found or not (trial.source.guess or is_by_hand(steps, found.form)):
@@ -75,10 +79,30 @@ class Judge:
         inputs = self._inputs(trial, extras)
         fixed = tuple(f"{given.name}=1.0" for given in inputs[1:])
         region, gives = self._region(trial), trial.site.kind
-        lowered = Lowered(region, inputs, gives, made, steps, fixed, tuple(requires))
+        span = Span(self.graph, _slots(trial, extras), trial.result, trial.guards)
+        lowered = Lowered(region, inputs, gives, made, steps, fixed, tuple(requires), span=span)
         codes = None if top is None else recognise.codes_up_to(top)
+        codec = codec_of(lowered, found, self.machine, codes)
+        if only_uses_one(codec):
+            return None
+        if trial.unfollowed:
+            at = self._line_of(trial.unfollowed[0], trial.site)
+            doubt = f"it differs on some inputs, but the test at line {at} may keep those away"
+            codec = replace(codec, surroundings=Surroundings(doubt=doubt))
         rank = trial.rank(found.share, is_divided=found.view.startswith("divided"))
-        return Slice(codec_of(lowered, found, self.machine, codes), rank, trial.steps)
+        return Slice(codec, rank, trial.steps)
+
+    def _sign_extended(self, source: Source) -> Source:
+        """A code that was read as a signed number is given as just that, with its sign spread."""
+        known = self._range(source)
+        if known is None or known not in _SIGNED or source.takes == f"int{_SIGNED[known]}":
+            return source
+        (node,), bits = source.given, _SIGNED[known]
+        takes, spare = f"uint{max(bits, 8)}", ir.constant("int64", 64 - bits)
+        value: ir.Expr = ir.Op("int64", "cast", (ir.Var(takes, 0),), ir.NOWHERE)
+        for way in ("lshift", "rshift"):
+            value = ir.Op("int64", way, (value, spare), ir.NOWHERE)
+        return Source(takes, {node: ir.Op(node.dtype, "cast", (value,), ir.NOWHERE)})
 
     def _conditions(
         self, trial: Trial, form: Format, top: int | None, *, is_size: bool
@@ -95,7 +119,7 @@ class Judge:
     def _program(self, trial: Trial, extras: list[Node]) -> ir.Program | None:
         """A float that is an extra is held at 1, and an integer at 0."""
         place = ir.Place(self.graph.function.module.path, line(trial.site.syntax))
-        inputs = trial.source.given | {n: ir.Var(n.dtype, -at) for at, n in enumerate(extras, 1)}
+        inputs = _slots(trial, extras)
         held = tuple(ir.Extra(ir.constant(n.dtype, n.dtype in ir.FLOATS)) for n in extras)
         try:
             result = program.expression(trial.result, inputs, place, given=trial.guards)
@@ -169,13 +193,18 @@ class Judge:
         site = sites.latest(self.graph, test, result) or sites.latest(self.graph, plain, result)
         return line(site.syntax) if site else test.place.line
 
-    def _largest_code(self, source: Source) -> int | None:
-        """Return the largest value that a decoder's source can be, if that is below 2^16."""
+    def _range(self, source: Source) -> tuple[int, int] | None:
+        """Return the least and the largest value of a source that is one integer."""
         (node, given), *others = source.given.items()
         if others or not ir.is_integer(source.takes) or not isinstance(given, ir.Var):
             return None
         known = self.ranges.of(node)
-        return int(known.hi[0]) if known and known.lo[0] >= 0 and known.hi[0] < 0xFFFF else None
+        return known and (int(known.lo[0]), int(known.hi[0]))
+
+    def _largest_code(self, source: Source) -> int | None:
+        """Return the largest value that a decoder's source can be, if that is below 2^16."""
+        low, high = self._range(source) or (-1, 0)
+        return high if low >= 0 and high < 0xFFFF else None
 
     def _takes_a_size(self, source: Source) -> bool:
         from migrator.targets.slices.ranges import is_size
@@ -191,19 +220,21 @@ class Judge:
     def _is_meant(
         self, trial: Trial, found: "Match", steps: tuple[Node, ...], top: int | None
     ) -> bool:
-        """Formats with 8 exponent bits are fields of a Float32, which other code reads too."""
+        """A format with its source's exponent is a field of that, which other code reads too."""
         form, is_rounder = found.form, found.view.startswith("kept")
         if len(trial.source.given) > 1 and form.bits <= 8:
             return False
         if not found.program.encodes:
             if any(node.op == "encode" for node in steps):
                 return False
-            return not form.is_scale or (
-                top == 255 and not has_ingredient(operations(trial.source.given))
-            )
-        if form.exponent < 8 and not is_rounder:
+            (source, *_), is_byte = trial.source.given, top == 255 or trial.source.takes == "int8"
+            if source.op in ("add", "sub") and any(arg.is_constant for arg in source.args):
+                return False  # That is a part of the bias.
+            return not form.is_scale or (is_byte and not has_ingredient(operations([source])))
+        is_shift = form.exponent == (5 if trial.source.takes == "float16" else 8)
+        if not (is_shift or is_rounder or found.is_faulty):
             return True
-        is_narrow = ir.width(trial.result.dtype) == form.bits
+        is_narrow = ir.width(trial.result.dtype) == ir.width(form.storage)
         return (not form.is_scale if is_rounder else is_narrow) and self._is_sealed(trial)
 
     def _is_sealed(self, trial: Trial) -> bool:
@@ -223,9 +254,12 @@ class Judge:
         return all(node in own or integers.isdisjoint(node.args) for node in outside)
 
 
+def _slots(trial: Trial, extras: list[Node]) -> dict[Node, ir.Expr]:
+    return trial.source.given | {n: ir.Var(n.dtype, -at) for at, n in enumerate(extras, 1)}
+
+
 def _unless_negative(made: ir.Program) -> ir.Program:
     place = made.place
     bits = ir.Op(f"int{ir.width(made.input)}", "bitcast", (ir.Var(made.input, 0),), place)
-    test = ir.Op("bool", "lt", (bits, ir.Const(bits.dtype, 0)), place)
-    body = (ir.If(test, (program.skip(place),), (), place), ir.Exit("return", made.result, place))
-    return replace(made, result=ir.Call(made.result.dtype, body))
+    test = ir.Op("bool", "le", (ir.Const(bits.dtype, 0), bits), place)
+    return program.only_where(test, made)

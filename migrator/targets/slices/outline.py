@@ -232,8 +232,16 @@ def _comes_first(tail: Syntax, host: Syntax) -> bool:
     """Return whether an expression always runs, and before every call of its statement."""
     if any(above.type in _LAZY for above in ancestors(tail) if within(above, host)):
         return False
+    if any(
+        _is_chain(above) and not within(tail, child(above, "left")) for above in ancestors(tail)
+    ):
+        return False
     earlier = (node for node in walk(host) if node.end_byte <= tail.start_byte)
     return not any(node.type in ("call", "named_expression") for node in earlier)
+
+
+def _is_chain(node: Syntax) -> bool:
+    return node.type == "comparison" and child(node, "left").type == "comparison"
 
 
 def _are_dead(

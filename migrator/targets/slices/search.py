@@ -4,24 +4,22 @@ from collections.abc import Container
 
 from migrator.catalog.machines import Machine
 from migrator.graph.builder.graphs import graphs_of
-from migrator.graph.model import Binding
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.targets.model import Codec
 from migrator.targets.slices.judge import Judge, Slice
 from migrator.targets.slices.trials import Trial, Trials
+from migrator.targets.whole.uses import LOOKING
 
 MOST_STEPS = 200_000
 """In all the cuts that are tried in one function. One that needs more gets a `search-limit`."""
-_LOOKING = Binding(hopes=True)
 
 
 def slices_in(
     index: Index, function: Symbol, machine: Machine, known: Container[Symbol]
 ) -> list[Codec]:
     """Return the conversions inside a function. `known` has the functions that are codecs."""
-    graph = graphs_of(index).graph(function, _LOOKING)
-    graphs_of(index).forget(function, _LOOKING)
+    graph = graphs_of(index).graph(function, LOOKING)
     trials = Trials(graph)
     judge = Judge(trials, machine, known)
     found: list[Slice] = []
@@ -38,6 +36,8 @@ def slices_in(
             break
         found += filter(None, [judge.judged(trial)])
     chosen += _settled(found, chosen, ())
+    if not chosen:
+        graphs_of(index).forget(function, LOOKING)
     return sorted((winner.codec for winner in chosen), key=lambda codec: codec.region.lines)
 
 

@@ -1,6 +1,8 @@
 """List the cuts of a function that are worth trying against the formats."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from migrator.graph import nodes
@@ -12,6 +14,7 @@ from migrator.targets.ingredients import has_view
 from migrator.targets.slices import sites
 from migrator.targets.slices.cuts import Cut, Cuts
 from migrator.targets.slices.sources import PUNNED, Source, floats_behind, sources_in
+from migrator.targets.whole.uses import conjuncts, tests_for
 
 _GUARD_COST = 0.05
 """One branch of a conversion can agree with a format on as many codes as a faulty whole does."""
@@ -28,10 +31,12 @@ class Trial(NamedTuple):
     """The tests on the way there that depend on the source alone."""
     steps: frozenset[int]
     """The sites of its steps, less the mere casts."""
+    unfollowed: tuple[Node, ...] = ()
+    """The tests that decide on the same values as the source does, but not through it."""
 
     def rank(self, share: float = 1, *, is_divided: bool = False) -> tuple[float, ...]:
         """Of two that overlap, the one with the higher rank is the conversion."""
-        share = round(share - _GUARD_COST * len(self.guards), 2)
+        share = round(share - _GUARD_COST * len(self.guards + self.unfollowed), 2)
         return share, -len(self.cut.extras) - is_divided, self.cut.inside.bit_count()
 
 
@@ -50,10 +55,32 @@ class Trials:
                     continue
                 inner = self.cuts.members(cut.inside & ~self._casts)
                 for site in sites.computing(self.graph, result):
-                    tests = [t for t in site.when if t in following and not following[t].extras]
                     places = (sites.latest(self.graph, node, site) for node in inner)
                     steps = frozenset(place.order for place in places if place)
-                    yield Trial(source, result, cut, site, tuple(tests), steps)
+                    guards, unfollowed = self._tests(source, following, result, site)
+                    yield Trial(source, result, cut, site, guards, steps, unfollowed)
+
+    def _tests(
+        self, source: Source, following: dict[Node, Cut], result: Node, site: Site
+    ) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+        """Return the tests that confine a source: those that can be run, and the others."""
+        cuts, guards, unfollowed = self.cuts, list[Node](), list[Node]()
+        leaves = reduce(or_, (cuts.leaves[node] for node in source.given))
+        # Which values a loop happens to count through says nothing about a conversion.
+        is_counted = all(leaf.op == "carried" for leaf in cuts.members(leaves))
+
+        def is_guard(test: Node) -> bool:
+            return _plain(test) in following and not following[_plain(test)].extras
+
+        for whole in tests_for(self.graph, result, site.when):
+            for test in [whole] if is_guard(whole) else conjuncts(whole):
+                if cuts.below.get(_plain(test), 0) & cuts.bit[result]:
+                    continue  # What tests the result comes after the conversion.
+                if is_guard(test):
+                    guards.append(test)
+                elif cuts.leaves.get(_plain(test)) == leaves and not is_counted:
+                    unfollowed.append(test)
+        return tuple(dict.fromkeys(guards)), tuple(unfollowed)
 
     def _is_worth_trying(self, source: Source, result: Node, cut: Cut) -> bool:
         if result.dtype in nodes.NO_NUMBERS or not has_view(source.takes, result.dtype):
@@ -64,6 +91,10 @@ class Trials:
             return False  # It lies within one operation of the text.
         is_whole = all(self.cuts.below[result] & self.cuts.bit[node] for node in source.given)
         return is_whole and (bool(source.guess) or self.cuts.has_ingredient(cut.inside))
+
+
+def _plain(test: Node) -> Node:
+    return test.args[0] if test.op == "not" else test
 
 
 def _stored_as_floats(graph: Graph) -> dict[Node, str]:

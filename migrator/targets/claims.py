@@ -1,0 +1,111 @@
+"""Find the functions that are named for a format and do not convert it.
+
+The name is only a reason to look.
+"""
+
+import re
+from typing import NamedTuple
+
+from migrator.catalog.formats import FORMATS, Format
+from migrator.catalog.machines import Machine
+from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.types.infer import Index
+from migrator.prover import ir
+from migrator.targets.lowering import lower_functions
+from migrator.targets.model import Codec
+from migrator.targets.regions import Lowered
+
+_FP8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e3m4")
+_NAMES: dict[str, tuple[str, ...]] = {
+    r"bf16|bfloat(?:_?16)?": ("bfloat16",),
+    r"f(?:p|loat)?16|half(?=_to|2|$)": ("float16",),
+    r"u?e4m3_?(?:fn)?uz": ("float8_e4m3fnuz",),
+    r"u?e4m3(?:fn)?": ("float8_e4m3fn",),
+    r"e5m2_?(?:fn)?uz": ("float8_e5m2fnuz",),
+    r"e5m2": ("float8_e5m2",),
+    r"e3m4": ("float8_e3m4",),
+    r"e2m3(?:fn)?": ("float6_e2m3fn",),
+    r"e3m2(?:fn)?": ("float6_e3m2fn",),
+    r"u?e8m0(?:fnu)?": ("float8_e8m0fnu",),
+    r"e2m1(?:fn)?": ("float4_e2m1fn",),
+}
+_FAMILIES = {
+    r"(?:mx)?f(?:p|loat)?8": (*_FP8, "float8_e8m0fnu"),
+    r"bf8": ("float8_e5m2", "float8_e5m2fnuz"),
+    r"(?:mx)?f(?:p|loat)?6": ("float6_e2m3fn", "float6_e3m2fn"),
+    r"(?:mx|nv)?f(?:p|loat)?4": ("float4_e2m1fn",),
+}
+_CONVERTS = re.compile(r"(?:^|_)(?:to|from|as|(?:en|de)code|(?:de)?quant|(?:un)?pack|convert|cast)")
+_A_PART = re.compile(
+    r"exp|mant|frac|sign_|_sign$|max|min|ulp|eps|index|idx|size|count|err|log|step"
+)
+"""Such a function is named for something about a format, and not for its values."""
+_SCALE = re.compile(r"scale|_sf|sf_")
+
+
+class Claim(NamedTuple):
+    function: Symbol
+    message: str
+
+
+def named_formats(name: str) -> list[Format]:
+    """Return the formats that a name may mean, or none if it is not that of a conversion."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z]|[BFE][FP\d])(?<!E\d)", "_", name).lower()
+    if not _CONVERTS.search(words) or _A_PART.search(words):
+        return []
+
+    def among(names: dict[str, tuple[str, ...]]) -> list[str]:
+        shown = (key for key in names if re.search(rf"(?<![a-z0-9])(?:{key})(?![a-z0-9])", words))
+        return [dtype for key in shown for dtype in names[key]]
+
+    exact = among(_NAMES)
+    has_narrow = any(FORMATS[dtype].bits <= 8 for dtype in exact)
+    dtypes = exact if has_narrow else [*among(_FAMILIES), *exact]
+    if _SCALE.search(words) and not has_narrow:
+        return []  # It is the scale of that format's blocks.
+    return [FORMATS[dtype] for dtype in dtypes]
+
+
+def false_claim(
+    index: Index, function: Symbol, machine: Machine, codecs: list[Codec]
+) -> Claim | None:
+    """`codecs` are those that were found in the function, whole or inside."""
+    forms = [] if function.takes_self else named_formats(function.name)
+    if not forms or any(_is_meant(codec, forms) for codec in codecs):
+        return None
+    for code in lower_functions(index, [function]):
+        for form in (form for form in forms if _has_signature(code, form)):
+            return _claim(code, form, forms, machine)
+    return None
+
+
+def _is_meant(codec: Codec, forms: list[Format]) -> bool:
+    """Plain "E4M3" is also said of the fnuz format, so that counts unless the code is in doubt."""
+    fields = [(form.exponent, form.mantissa) for form in forms if form.special != "fnuz"]
+    is_fnuz = (codec.form.exponent, codec.form.mantissa) in fields and not codec.rival
+    return codec.form in forms or (is_fnuz and "fn" not in codec.function.name.lower())
+
+
+def _has_signature(code: Lowered, form: Format) -> bool:
+    ends = (code.takes.dtype, code.gives.dtype)
+    held = code.gives.dtype if ends[0] in ir.FLOATS else code.takes.dtype
+    is_code = held == form.dtype or (ir.is_integer(held) and ir.width(held) >= form.bits)
+    has_float = not {*ir.FLOATS, *ir.HALVES}.isdisjoint(set(ends) - {held})
+    # Of two further floats one is no scale, and at 1.0 it can make a right function look wrong.
+    has_one_value = sum(given.role == "scale" for given in code.inputs) < 2 and not code.is_open
+    return is_code and has_float and has_one_value
+
+
+def _claim(code: Lowered, form: Format, forms: list[Format], machine: Machine) -> Claim | None:
+    from migrator.prover import recognise
+
+    views = [recognise.as_format(code.program, other, machine) for other in forms]
+    seen = views[forms.index(form)]
+    if seen is None or any(view and view.share >= recognise.ENOUGH for view in views):
+        return None
+    shown = recognise.first_difference(seen.program, form, machine)
+    if shown is None:
+        return None
+    at = f" at {', '.join(code.fixed)}" if code.fixed else ""
+    message = f"{code.function.name} is named for {form.dtype}, but computes something else{at}"
+    return Claim(code.function, f"{message}: {shown}")

@@ -1,0 +1,99 @@
+"""Work out which values a call can give to a conversion.
+
+    if code != 255:                  The test is `value <= 15`. A test of `code` says nothing that
+        decode(code & 15)            can be put in terms of `value`, and is left out.
+
+The test may pass too much, and never too little.
+"""
+
+from functools import reduce
+
+from migrator.catalog.machines import Machine
+from migrator.graph import nodes
+from migrator.graph.inputs import inputs_of
+from migrator.graph.nodes import TRUE, Node, both, in_order, make, negation
+from migrator.prover import ir
+from migrator.targets.slices.cuts import Cuts
+from migrator.targets.slices.ranges import Ranges, is_size
+from migrator.targets.whole.uses import Use, conjuncts
+
+
+def either(first: Node, second: Node) -> Node:
+    return nodes.select(first, TRUE, second)
+
+
+def is_not_negative(value: Node) -> Node:
+    signed = f"int{ir.width(value.dtype)}"
+    return make("le", "bool", nodes.constant(signed, 0), make("bitcast", signed, value))
+
+
+class Inputs:
+    def __init__(self, use: Use, machine: Machine) -> None:
+        self.use, self.ranges = use, Ranges(Cuts(use.graph), machine)
+
+    def test(self, value: Node) -> Node:
+        """Return a test that every value passes which the call can give."""
+        return self._possible(self.use.given, value, self.use.tests)
+
+    def _possible(self, node: Node, value: Node, tests: tuple[Node, ...]) -> Node:
+        if node.is_constant:
+            word = f"uint{ir.width(node.dtype)}"
+            return make("eq", "bool", make("bitcast", word, node), make("bitcast", word, value))
+        # The bounds of a loop are those of a table or a test, and no promise of its function's.
+        own = [] if node.op == "carried" else [c for test in tests for c in conjuncts(test)]
+        found = [passed for test in own if (passed := _in_terms_of(test, node, value))]
+        if node.op == "select":
+            test, then, otherwise = node.args
+            first = self._possible(then, value, (*tests, test))
+            found.append(either(first, self._possible(otherwise, value, (*tests, negation(test)))))
+        elif node.dtype in ir.FLOATS:
+            found += self._float_bounds(node, value, tests)
+        elif ir.is_integer(node.dtype):
+            found += self._integer_bounds(node, value, tests)
+        return reduce(both, found, TRUE)
+
+    def _float_bounds(self, node: Node, value: Node, tests: tuple[Node, ...]) -> list[Node]:
+        found = [is_not_negative(value)] if is_size(self.use.graph, node) else []
+        if node.op in ("min", "max") and any(arg.is_constant for arg in node.args):
+            limit, other = sorted(node.args, key=lambda arg: not arg.is_constant)
+            found.append(
+                make("le", "bool", *((value, limit) if node.op == "min" else (limit, value)))
+            )
+            found.append(either(*(self._possible(side, value, tests) for side in (limit, other))))
+        return found
+
+    def _integer_bounds(self, node: Node, value: Node, tests: tuple[Node, ...]) -> list[Node]:
+        found = []
+        low, high = self._range(node)
+        least, most = _limits(node.dtype)
+        if low > least:
+            found.append(make("le", "bool", nodes.constant(node.dtype, low), value))
+        if high < most:
+            found.append(make("le", "bool", value, nodes.constant(node.dtype, high)))
+        for mask in (arg for arg in node.args if arg.op == "const" and node.op == "and"):
+            found.append(make("eq", "bool", make("and", node.dtype, value, mask), value))
+        if node.op == "cast" and ir.is_integer((inner := node.args[0]).dtype):
+            low, high = self._range(inner)
+            if least <= low and high <= most:
+                found.append(self._possible(inner, make("cast", inner.dtype, value), tests))
+        return found
+
+    def _range(self, node: Node) -> tuple[int, int]:
+        known = self.ranges.of(node) if node in self.ranges.cuts.inputs else None
+        return (int(known.lo[0]), int(known.hi[0])) if known else _limits(node.dtype)
+
+
+def _limits(dtype: str) -> tuple[int, int]:
+    count = 1 << ir.width(dtype)
+    return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
+
+
+def _in_terms_of(test: Node, node: Node, value: Node) -> Node | None:
+    """Return a test with a value in the place of a node, if it depends on nothing else."""
+    made = {node: value}
+    for part in in_order([test], made, ends=nodes.UNKNOWN):
+        if part not in made:
+            if inputs_of(part) is None:
+                return None
+            made[part] = nodes.rebuilt(part, [made[arg] for arg in part.args])
+    return made[test]
