@@ -51,6 +51,7 @@ def _are_apart(first: Node, second: Node, hopes: bool) -> bool:
     if hopes:
         return _owner(first) is not _owner(second)
     owners = [node for node in (first, second) if node.op in ("argument", "fresh")]
+    owners = [node for node in owners if _owner(node) is node]
     return first is not second and [node.dtype for node in owners] == [LIST, LIST]
 
 

@@ -45,7 +45,8 @@ def worst_input(starts: Array, ends: Array, error: Array, old: Array) -> int:
     starts, ends, old, everyday = starts[worst], ends[worst], old[worst], everyday_inputs()
     homes = np.searchsorted(starts, everyday, "right") - 1
     is_inside = (homes >= 0) & (everyday <= ends[homes])
-    is_wide = (ends - starts >= _BINADE) | (starts & ~SIGN >= INFINITY)
+    runs = np.cumsum(np.append(0, starts[1:] != ends[:-1] + 1))  # Of ranges that touch.
+    is_wide = (np.bincount(runs, ends - starts + 1)[runs] >= _BINADE) | (starts & ~SIGN >= INFINITY)
     if (typed := everyday[is_inside & is_wide[homes]]).size:
         return int(typed[0])
     low, high = starts & ~SIGN, ends & ~SIGN

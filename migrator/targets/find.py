@@ -49,6 +49,14 @@ def find_candidates(
     functions = [f for m in modules for f in _functions(index, m) if f.owner not in structs]
     tried = [function for function in functions if exhaustive or _may_be_whole(index, function)]
     whole, unsure = _whole_functions(index, project, tried, known, structs)
+    sound = {f for f, codecs in whole.items() if not all(codec.is_faulty for codec in codecs)}
+    known |= sound
+    # What is only like a format, and calls a conversion or holds one, is a use of that.
+    for function in whole.keys() - sound:
+        with confined_to(index, function.module, function.node):
+            inner = slices_in(index, function, project.machine, known)
+            if whole[function][0].calls_any(known) or not all(codec.is_faulty for codec in inner):
+                del whole[function]
     known |= whole.keys()
     known |= {f for module in modules for f in _functions(index, module, generated=True)}
 

@@ -12,7 +12,7 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import ancestors, line, parent
 from migrator.prover import ir
-from migrator.records import Cause, Verdict
+from migrator.records import Verdict
 from migrator.targets.regions import Direction, Lowered
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Surroundings(NamedTuple):
-    """What the code around a conversion adds to its verdict. No rewrite rests on this."""
+    """What the code around a conversion adds to its verdict. No rewrite is proven by this."""
 
     conditions: tuple[str, ...] = ()
     program: ir.Program | None = None
@@ -33,6 +33,8 @@ class Surroundings(NamedTuple):
     doubt: str = ""
     """Why no difference that was found is certain to be a fault."""
     remarks: tuple[str, ...] = ()
+    is_part: bool = False
+    """Whether it converts only magnitudes, for code that sees to the sign."""
 
 
 def times(power: int) -> str:
@@ -76,7 +78,7 @@ class Codec(Lowered):
             return "it is fused with a scale"
         if self.requires:
             return "it is judged only on some values"
-        if self.surroundings.program and any(c.cause == "sign" for c in self._lost_causes):
+        if self.surroundings.is_part:
             return "it converts only magnitudes"
         if self.gives.struct and self.gives.struct is not self.function.owner:
             return f"it gives a {self.gives.struct.name}"
@@ -144,11 +146,6 @@ class Codec(Lowered):
         if self.view.startswith("to the lower"):
             found.append("only the lower of its two results is judged")
         return tuple(found)
-
-    @property
-    def _lost_causes(self) -> list[Cause]:
-        left = {cause.cause for cause in self.verdict.causes}
-        return [c for c in self.analysis.against_native.causes if c.cause not in left]
 
     def rewritten(self, new: Lowered) -> "Codec | None":
         """Other code, as a conversion of the same format. None if its types are of another kind."""

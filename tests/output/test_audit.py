@@ -29,7 +29,7 @@ def test_the_worst_come_first_and_each_cause_has_its_line(tmp_path):
     report = reported(tmp_path).stderr
     rows = [each.split()[0] for each in report.splitlines() if each.endswith(", kept")]
     assert rows == ["c.mojo:4", "b.mojo:4", "a.mojo:7"]
-    assert "rounding: 250.0 gives 448.0, not 256.0 (line 9)" in report
+    assert "rounding: 240.0 gives 448.0, not 240.0 (line 9)" in report
     assert "sign: -1.0 gives 0.0, not -1.0 (line 7)" in report
     assert "nan: nan gives 0.0, not nan (line 7)" in report
 
@@ -43,10 +43,18 @@ def test_the_closing_command_gives_a_patch(code, tmp_path):
 
 
 def test_a_long_report_keeps_to_a_screen(tmp_path):
-    support.write(tmp_path, {f"m{n}.mojo": HEAD + GAIN for n in range(30)})
+    files = {f"m{n}.mojo": HEAD + ONLY_NAN.replace("return 0", f"return {n}") for n in range(30)}
+    support.write(tmp_path, files)
     report = reported(tmp_path).stderr
     assert len(report.splitlines()) < 55
     assert "more; --check lists them" in report
+
+
+def test_identical_copies_are_one_row_and_still_each_a_target(tmp_path):
+    support.write(tmp_path, {f"m{n}.mojo": HEAD + GAIN for n in range(8)})
+    report = reported(tmp_path).stderr
+    assert (report.count("rounding: "), "8 targets" in report) == (1, True)
+    assert "the same in m1.mojo:4, m2.mojo:4, m3.mojo:4, m4.mojo:4, m5.mojo:4, and 2 more" in report
 
 
 @pytest.mark.parametrize("name", ["two/a.mojo:gain", "two/a.mojo:4", "./two/a.mojo:9"])

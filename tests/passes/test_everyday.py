@@ -339,7 +339,7 @@ def main() raises:
     assert after(plan, "test_brain.mojo").endswith(kept)
     assert "Conversions" not in after(plan, "test_brain.mojo")
     (note,) = (each for each in plan.findings if each.rule == "obsolete-test")
-    assert "records behaviour that changes: 1.1 gives" in note.message
+    assert "records behaviour that changes: 1.007 gives" in note.message
 
 
 LOOSE = """

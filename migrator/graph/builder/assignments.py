@@ -11,17 +11,19 @@ from migrator.graph.library import builtins, puns
 from migrator.graph.nodes import last_write, make
 from migrator.graph.values import Cell, Kind, Thing, Unsupported, Value
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parts, text, unwrap, within
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    field_text,
+    parts,
+    text,
+    unwrap,
+    walk,
+    within,
+)
 from migrator.mojo.types.infer import BINARY
 
 _PATTERNS = ("tuple_pattern", "pattern_list", "expression_list", "tuple", "list")
-
-
-def root_of(place: Syntax) -> Syntax:
-    """Return what a place is an element or a field of, however deep it lies."""
-    while place.type in ("subscript", "attribute", "parenthesized_expression"):
-        place = parts(place)[0]
-    return place
 
 
 class Assignments(Calls):
@@ -60,15 +62,28 @@ class Assignments(Calls):
                 left, value._replace(thing=self.conform("declare", value, wanted)), statement
             )
 
-    def refer(self, name: Syntax, target: Operand) -> None:
-        """Make a name stand for a place."""
+    def refer(self, name: Syntax, target: Operand, *, is_item: bool = False) -> None:
+        """Make a name stand for a place, or with `is_item` for one of the places in it."""
         kind = self.kind_of(self.type_of(name))
         self.kinds[name] = kind
         self.shared.add(name)
-        address, root = self.address(target), self.values.get(root_of(target.syntax).id)
-        if not self.variable_at(target.syntax) and not kind.is_owner:
-            holder = [root.expr] if isinstance(root, Value) else []
-            address = self.fresh(memory.REFERENCE, nodes.OBJECT, name, *holder, address)
+        address = self.address(target)
+        if (
+            is_item
+            or target.syntax.type == "call"
+            or not (kind.is_owner or self.variable_at(target.syntax))
+        ):
+            # It has an address of its own, in whatever it was taken from.
+            named = (self.values.get(part.id) for part in walk(target.syntax))
+            holders = [
+                t.expr
+                for t in named
+                if isinstance(t, Value)
+                and t.expr.op not in ("result", "load")
+                and t.kind.dtype in (nodes.LIST, nodes.OBJECT)
+            ]
+            dtype = address.dtype if kind.is_owner else nodes.OBJECT
+            address = self.fresh(memory.REFERENCE, dtype, name, *holders[:1], address)
         self.state.names[name] = Value(address, kind) if kind.is_owner else Cell(address, kind)
 
     def assignment(self, statement: Syntax) -> None:

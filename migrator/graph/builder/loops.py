@@ -230,7 +230,7 @@ class Loops(Statements):
             if isinstance(item, Value):
                 self.note(item, target)
             if is_reference and target.type == "identifier":
-                self.refer(target, Operand(item, source))
+                self.refer(target, Operand(item, source), is_item=True)
             else:
                 self.assign(target, Operand(item, target), statement)
 

@@ -18,7 +18,7 @@ from tree_sitter import Node as Syntax
 
 from migrator.graph import nodes
 from migrator.graph import values as v
-from migrator.graph.builder.assignments import Assignments, root_of
+from migrator.graph.builder.assignments import Assignments
 from migrator.graph.builder.state import RETURNED, STOPPED, Exit, Flow, State, result_key
 from migrator.graph.builder.unmodelled import Operand
 from migrator.graph.model import Binding
@@ -40,6 +40,13 @@ def is_compile_time(statement: Syntax) -> bool:
     """Return whether the compiler decides an `if` or an assertion, or unrolls a `for`."""
     marks = ("comptime", "decorator", "__comptime_assert")
     return statement.children[0].type in marks
+
+
+def _root_of(place: Syntax) -> Syntax:
+    """Return what a place is an element or a field of, however deep it lies."""
+    while place.type in ("subscript", "attribute", "parenthesized_expression"):
+        place = parts(place)[0]
+    return place
 
 
 class Statements(Assignments):
@@ -306,6 +313,7 @@ class Statements(Assignments):
             return tried
 
         def finish() -> None:
+            self._unknown(statement, [])  # An error may have come from anywhere.
             self.state = self.met(self.block(child(clauses["finally_clause"], "body")))
 
         return self._on_every_way_out(tried, finish)
@@ -334,9 +342,9 @@ class Statements(Assignments):
         for part in walk(code):
             if part.type in _ASSIGNING:
                 target = child(part, "left")
-                names += [root_of(target), *pattern_names(target)]
+                names += [_root_of(target), *pattern_names(target)]
             elif part.type == "call" and (method := method_parts(part)) and method[1] == "append":
-                names.append(root_of(method[0]))
+                names.append(_root_of(method[0]))
         symbols = (self.index.entity_of(self.module, n) for n in names if n.type == "identifier")
         return {
             symbol.identifier

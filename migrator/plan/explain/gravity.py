@@ -59,7 +59,11 @@ def gravity(encodes: bool, verdict: Verdict) -> Gravity:
 
 
 def worst_first(encodes: bool, verdict: Verdict) -> list[Cause]:
-    return sorted(verdict.causes, key=lambda cause: (gravity_of(encodes, cause), -cause.error))
+    def rank(cause: Cause) -> tuple[Gravity, bool, float]:
+        may_be_meant = cause.cause == "sign" or not _is_finite_fault(encodes, cause)
+        return gravity_of(encodes, cause), may_be_meant, -cause.error
+
+    return sorted(verdict.causes, key=rank)
 
 
 def is_wrong_on_finite(encodes: bool, verdict: Verdict) -> bool:

@@ -111,10 +111,14 @@ def _confined(index: Index, codec: Codec) -> Codec:
             codec = _given(codec, value, reduce(either, tests), "the values that its callers pass")
 
     varying = [use for use in uses if not use.given.is_constant]
-    if _has_no_sign(codec) and varying and all(map(is_read_elsewhere, varying)):
+    if not _has_no_sign(codec) or not varying:
+        return codec
+    if not any(cause.cause == "sign" for cause in codec.in_place.against_native.causes):
+        is_part = not codec.encodes
+    elif is_part := all(map(is_read_elsewhere, varying)):
         why = "a sign that is applied elsewhere; only magnitudes are judged"
         codec = _given(codec, value, _is_magnitude(codec, value), why)
-    return codec
+    return replace(codec, surroundings=codec.surroundings._replace(is_part=is_part))
 
 
 def _takes_all(codec: Codec, use: Use, value: Node) -> bool:
