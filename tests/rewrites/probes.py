@@ -44,6 +44,8 @@ class Probe:
     """This is how the encoder applies its scale, if it has one."""
     is_scaled: bool
     has_run_time_mode: bool
+    more_numbers: tuple = ()
+    """The bits of further inputs for its encoder."""
 
     @property
     def accepted(self):

@@ -26,7 +26,7 @@ def rows_for(probe):
         scales = SCALES + ODD_SCALES
     if not probe.is_scaled:
         scales = []
-    return _rows(probe.form, code_bits, probe.has_run_time_mode, tuple(scales))
+    return _rows(probe.form, code_bits, probe.has_run_time_mode, tuple(scales), probe.more_numbers)
 
 
 def partners(count):
@@ -35,10 +35,10 @@ def partners(count):
 
 
 @cache
-def _rows(form, code_bits, has_modes, scales):
+def _rows(form, code_bits, has_modes, scales, more_numbers):
     """Return rows with every code and every edge at a scale of 1, and again in each mode and scale."""
     rng = np.random.default_rng(0)
-    numbers = _edges(form, rng)
+    numbers = np.append(_edges(form, rng), np.array(more_numbers, "u4"))
     codes = _codes(form, code_bits, rng)
     blocks = [_block(numbers, codes, 1, mode, rng) for mode in range(1 + has_modes)]
     for scale in scales:

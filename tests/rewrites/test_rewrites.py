@@ -19,6 +19,7 @@ from tests.rewrites.probes import FLAG_SETS, compose
 from tests.rewrites.rows import rows_for
 from tests.rewrites.shrink import search
 from tests.rewrites.tool import Migration, Tool
+from tests.rewrites.witnesses import false_witnesses
 
 SIMPLEST = compose(0, "p0", "1.2.0", FLAG_SETS, kept=frozenset())
 
@@ -29,6 +30,12 @@ def test_generated_programs_mean_the_same_after_migration(version):
     list(campaign.run(25))
     assert not campaign.failing, f"python -m tests.rewrites --probes 25\n{campaign.summary()}"
     assert {kind for kind, _ in +campaign.rewritten} == {"struct", "function", "inline"}
+
+
+def test_generated_programs_give_the_witnesses_that_are_reported(version):
+    probes = [compose(seed, f"p{seed}", version, {"": 1}) for seed in range(60)]
+    count, false = false_witnesses(probes, version)
+    assert (count > 30, false) == (True, [])
 
 
 def log_of(kind, bits):

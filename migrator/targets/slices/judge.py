@@ -228,6 +228,8 @@ class Judge:
             if any(node.op == "encode" for node in steps):
                 return False
             (source, *_), is_byte = trial.source.given, top == 255 or trial.source.takes == "int8"
+            while only_casts(source):
+                source = source.args[0]
             if source.op in ("add", "sub") and any(arg.is_constant for arg in source.args):
                 return False  # That is a part of the bias.
             return not form.is_scale or (is_byte and not has_ingredient(operations([source])))

@@ -1,0 +1,316 @@
+"""What the audit says of programs that are easy to misjudge, held against the compiler."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import migrator
+from migrator.plan.planner import make_plan
+from migrator.project.tree import Project
+from tests import support
+from tests.support import found, write
+
+SAMPLES = Path(__file__).with_name("samples")
+WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnormals"
+RULE = "Different from the cast by a published rule"
+SAYS = {
+    "guard_with_and": (EDGES, "code 0x00 gives 0.0,", "code 0xff gives 7.0, not nan"),
+    "e4m3_from_half_correct": ("Exact", "half_to_e4m3  float8_e4m3fn  encode"),
+    "branch_under_a_target_test": (EDGES, "code 0x0001 gives 6.1035156e-05, not 5.9604645e-08"),
+    "first_term_of_sum": ("Exact", "f  bfloat16  decode inline"),
+    "half_carry_lost": (WRONG, "1.9999 gives 1.0, not 2.0"),
+    "magnitude_only": ("Exact", "(given the values that its callers pass)"),
+    "mxfp4_half_scale_correct": (RULE, "doubled FP4 table with a halved scale", "0xff gives 1.7"),
+    "mxfp4_half_scale_plain_table": (WRONG, "code 0x7f gives 0.5, not 1.0", "results are half"),
+    "mxfp4_ocp_rule": (RULE, "convention: MX scale rule", "it clips up to 25.0%"),
+    "ocp_conforming": (RULE, "OCP non-saturating", "1000.0 gives nan, not 448.0", "MX scale rule"),
+    "relu_after_decode": ("Exact", ", 1 target"),
+    "scale_code_zero": ("Not decided", "not decided on 0x00"),
+    "sign_applied_later": ("Exact", "a sign that is applied elsewhere"),
+    "leading_one_kept": (WRONG, "float16", "1.0 gives 1.9990234, not 1.0"),
+    "doubled_fp4_integers": ("Exact", "twice the standard's, as integers"),
+    "e4m3_no_rebias": (WRONG, "code 0x38 gives 7.523164e-37, not 1.0", "2^-120 times"),
+    "e8m0_signed_byte": (WRONG, "code 0x80 gives 1.1754944e-38, not 2.0"),
+    "fp6_and_e3m4": (WRONG, "code 0x01 gives 0.25, not 0.125", "float6_e3m2fn", "float8_e3m4"),
+    "fp8_range_half_used": ("Quantisers", "its elements reach only 224 of 448"),
+    "e8m0_to_bf16_pair": (EDGES, "code 0x00 gives 0.0,", "code 0xff gives inf"),
+    "fp4_threshold_lanes": ("Different only on NaN or the sign of zero", "snap  float4_e2m1fn"),
+    "upper_half_by_index": (RULE, "convention: bfloat16 truncation"),
+    "nvfp4_no_tensor_scale": ("Exact", "note[scale-clips]", "[10000] comes back as [2688]"),
+    "pun_through_address": (EDGES, "code 0x0001 gives 0.0,", "code 0x7c00 gives 0.0, not inf"),
+}
+"""For each sample, the first heading of its report, and some things that the report says."""
+CALLS = {
+    "guard_with_and": "total([UInt8(bits)])",
+    "branch_under_a_target_test": "widen(UInt16(bits))",
+    "half_carry_lost": "float_to_half(x)",
+    "mxfp4_half_scale_correct": "half_of_e8m0(UInt8(bits))",
+    "mxfp4_half_scale_plain_table": "e8m0_scale(UInt8(bits))",
+    "ocp_conforming": "to_e5m2_unsaturated(x)",
+    "leading_one_kept": "store_as_f16(x)",
+    "e4m3_no_rebias": "Float32(e4m3_to_bf16(UInt8(bits)))",
+    "e8m0_signed_byte": "e8m0_to_float(bitcast[DType.int8](UInt8(bits)))",
+    "fp6_and_e3m4": "decode_fp6_e2m3(UInt8(bits))",
+    "e8m0_to_bf16_pair": "bitcast[DType.float32](scale_pair(UInt8(bits)) << 16)",
+    "upper_half_by_index": "bitcast[DType.uint16](chop(x))",
+    "pun_through_address": "widen(UInt16(bits))",
+}
+"""How to run the first target of a sample on `bits`, or on the float `x` that has those bits."""
+
+
+def project(root, name, **more):
+    return write(root, {"main.mojo": (SAMPLES / f"{name}.mojo").read_text(), **more})
+
+
+@pytest.mark.parametrize("name", SAYS)
+def test_the_report_on_a_sample(name, tmp_path):
+    heading, *phrases = SAYS[name]
+    report = support.command(project(tmp_path, name), text=True).stderr
+    assert report.splitlines()[2] == f"{heading}:"
+    assert [phrase for phrase in phrases if phrase not in report] == []
+    strict = migrator.plan_migration(tmp_path, strict=True)
+    fails = any(f.severity != "note" and f.rule != "legacy-dtype" for f in strict.findings)
+    is_rewritten = name == "guard_with_and"
+    assert fails == (heading in (WRONG, EDGES) or "nvfp4" in name) or is_rewritten
+    assert strict.targets == make_plan(Project(tmp_path, {"strict": True}), exhaustive=True).targets
+
+
+@pytest.mark.compiler
+def test_the_compiled_samples_give_their_witnesses(tmp_path):
+    lines, expected = [], []
+    for name, call in CALLS.items():
+        target = migrator.plan_migration(project(tmp_path / name, name)).targets[0]
+        conversion = target.conversions[0]
+        causes = [c for c in conversion.original_vs_native.causes if c.old.startswith("0x")]
+        assert causes, name
+        code = (SAMPLES / f"{name}.mojo").read_text().replace("def main()", "def unused()")
+        code += f"\ndef run(bits: UInt32):\n    var x = bitcast[DType.float32](bits)\n    print({call})\n"
+        head = "" if "import bitcast" in code else "from std.memory import bitcast\n"
+        write(tmp_path / "all", {f"{name}.mojo": head + code})
+        lines += [f"    {name}.run({cause.input} + zero)\n" for cause in causes]
+        is_code = conversion.direction == "encode"
+        expected += [str(int(c.old, 16)) if is_code else c.old_decimal for c in causes]
+    main = "from std.sys import argv\n" + "".join(f"import {name}\n" for name in CALLS)
+    main += "\ndef main():\n    var zero = UInt32(len(argv()) - 1)\n" + "".join(lines)
+    assert support.run("1.2", write(tmp_path / "all", {"main.mojo": main})).split() == expected
+
+
+def test_a_sum_is_no_part_of_the_decode_that_is_rewritten(tmp_path):
+    plan = migrator.plan_migration(project(tmp_path, "first_term_of_sum"), accept=support.BFLOAT16)
+    assert "s += Float32(bitcast[DType.bfloat16](c[k]))" in support.after(plan, "main.mojo")
+
+
+@pytest.mark.parametrize("name", ["magnitude_only", "mxfp4_half_scale_correct", "fp6_and_e3m4"])
+def test_native_leaves_what_no_cast_can_stand_for(name, tmp_path):
+    plan = migrator.plan_migration(project(tmp_path, name), native=["all"])
+    assert (plan.changes, {target.status for target in plan.targets}) == ((), {"kept"})
+
+
+def test_the_json_has_conventions_and_quantisers(tmp_path):
+    report = support.report(project(tmp_path, "mxfp4_ocp_rule"))
+    conventions = [c["convention"] for target in report["targets"] for c in target["conversions"]]
+    assert conventions == ["OCP saturating", "MX scale rule"]
+    (quantiser,) = report["quantisers"]
+    assert (quantiser["name"], quantiser["dtype"]) == ("quantise", "float4_e2m1fn")
+    assert (quantiser["worst_loss"], "OCP rule" in quantiser["rule"]) == (0.25, True)
+
+
+def test_a_configured_target_is_judged_in_any_view_or_told_why_not(tmp_path):
+    settings = '[dtypes]\ne4m3_to_bf16 = "float8_e5m2"\nmain = "bfloat16"\n'
+    root = project(tmp_path, "e4m3_no_rebias", **{"migrate-dtypes.toml": settings})
+    plan = migrator.plan_migration(root)
+    assert [(t.name, t.dtype) for t in plan.targets] == [("e4m3_to_bf16", "float8_e5m2")]
+    (message,) = (f.message for f in plan.findings if f.rule == "unknown-format")
+    assert (
+        message
+        == "`dtypes` names main, which cannot be judged because of a function without arguments"
+    )
+
+
+HEAD = "from std.math import isnan, nan\nfrom std.memory import bitcast\n\n"
+HALF = """def widen(h: UInt16) -> Float32:
+    var e = UInt32(h >> 10) & 31
+    if e == 0:
+        return Float32(h & 1023) * (-5.9604644775390625e-08 if h >> 15 else 5.9604644775390625e-08)
+    var top = UInt32(h >> 15) << 31 | (255 if e == 31 else e + {bias}) << 23
+    return bitcast[DType.float32](top | UInt32(h & 1023) << {shift})
+"""
+E4M3 = """def widen(b: UInt8) -> Float32:
+    if {is_nan}:
+        return nan[DType.float32]()
+    var e = Int(b >> 3) & 15
+    var size = Float32((Int(b & 7) + (8 if e else 0)) << max(e, 1)) / {unit}
+    return -size if b > 127 else size
+"""
+NARROW = """def narrow(x: Float32) -> UInt8:
+    var word = Int(bitcast[DType.uint32](x))
+    var e = max(min((word >> 23 & 255) - {bias}, 30), 0)
+    return UInt8(word >> 24 & 128 | e << 2 | word >> {shift} & 3)
+"""
+
+
+def judged(root, code):
+    plan = migrator.plan_migration(write(root, {"main.mojo": HEAD + code}), strict=True)
+    return plan, [(t.dtype, c) for t in plan.targets for c in t.conversions]
+
+
+@pytest.mark.parametrize(
+    ("code", "dtype", "old", "new"),
+    [
+        (HALF.format(bias=113, shift=13), "float16", "2.0", "1.0"),
+        (HALF.format(bias=127, shift=13), "float16", "32768.0", "1.0"),
+        (HALF.format(bias=112, shift=12), "float16", "1.4995117", "1.9990234"),
+        (HALF.format(bias=112, shift=14), "float16", "1.999023", "1.0"),
+        (E4M3.format(is_nan="b & 127 == 127", unit=2048), "float8_e4m3fn", "0.5", "1.0"),
+        (E4M3.format(is_nan="b == 128", unit=1024), "float8_e4m3fnuz", "2.0", "1.0"),
+        (NARROW.format(bias=110, shift=21), "float8_e5m2", "4.0", "1.0"),
+        (NARROW.format(bias=112, shift=20), "float8_e5m2", "1.0", "1.5"),
+    ],
+)
+def test_a_wrong_bias_or_shift_is_still_that_formats_conversion(code, dtype, old, new, tmp_path):
+    plan, [(found_dtype, conversion)] = judged(tmp_path, code)
+    (cause,) = (c for c in conversion.original_vs_native.causes if c.cause == "rounding")
+    assert (found_dtype, [f.severity for f in plan.findings]) == (dtype, ["warning"])
+    assert float(cause.old_decimal) / float(cause.new_decimal) == pytest.approx(
+        float(old) / float(new)
+    )
+    assert migrator.plan_migration(tmp_path, native=["all"]).changes == ()
+
+
+def test_where_two_formats_fit_it_is_said(tmp_path):
+    _, [(dtype, conversion)] = judged(tmp_path, E4M3.format(is_nan="False", unit=2048))
+    assert (dtype, "float8_e4m3fn with a bias" in conversion.remarks[0]) == (
+        "float8_e4m3fnuz",
+        True,
+    )
+
+
+def test_a_nibble_that_is_read_as_signed_is_wrong(tmp_path):
+    code = """def load(data: List[Int8], mut out: List[Float32]):
+    for i in range(len(data)):
+        var code = Int(data[i] >> 4)
+        var e = (code & 7) >> 1
+        var size = Float32(((code & 1) + (2 if e else 0)) << max(e, 1)) / 4
+        out[i] = -size if code >= 8 else size
+"""
+    _, [(dtype, conversion)] = judged(tmp_path, code)
+    (cause,) = (c for c in conversion.original_vs_native.causes if c.cause == "sign")
+    assert (dtype, cause.input, cause.old_decimal) == ("float4_e2m1fn", "0x0a", "1.0")
+
+
+@pytest.mark.parametrize(
+    ("use", "verdict"),
+    [
+        ("return Float32(raw(b)) * 1.329227995784916e36", "different on nan"),
+        ("return Float32(raw(b)) * scale", "unknown on"),
+        ("return Float32(raw(b)) * 2", "different on rounding subnormals nan"),
+    ],
+)
+def test_a_factor_is_followed_to_the_caller(use, verdict, tmp_path):
+    code = (SAMPLES / "e4m3_no_rebias.mojo").read_text().partition("def main")[0]
+    code = (
+        code.replace("e4m3_to_bf16", "raw")
+        + f"def use(codes: List[UInt8], scale: Float32) -> Float32:\n    var b = codes[0]\n    {use}\n"
+    )
+    plan = migrator.plan_migration(write(tmp_path, {"main.mojo": code}))
+    found_verdict = plan.targets[0].conversions[0].original_vs_native
+    assert (
+        " ".join([found_verdict.verdict, "on", *(c.cause for c in found_verdict.causes)]) == verdict
+    )
+
+
+ROUND = """def narrow(x: Float32) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    return UInt16((word + 0x7FFF + (word >> 16 & 1)) >> 16)
+
+def store(values: List[Float32], mut out: List[UInt16]):
+    for i in range(len(values)):
+        var x = values[i]
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "is_kept_away"),
+    [
+        ("out[i] = narrow(x)", False),
+        ("out[i] = 0x7FC0 if isnan(x) else narrow(x)", True),
+        ("if i > 0 and x == x:\n            out[i] = narrow(x)", True),
+        ("if i > 0 or x == x:\n            out[i] = narrow(x)", False),
+        ("out[i] = narrow(min(x, 1e30))", True),
+        ("out[i] = narrow(min(x, 1e30)) + narrow(x)", False),
+        ("out[i] = narrow(1.5)", False),
+    ],
+)
+def test_the_guards_of_all_callers_confine_a_verdict(call, is_kept_away, tmp_path):
+    _, [(_, conversion), *_] = judged(tmp_path, f"{ROUND}        {call}\n")
+    assert (conversion.original_vs_native.causes == (), bool(conversion.requires)) == (
+        is_kept_away,
+    ) * 2
+
+
+@pytest.mark.parametrize(
+    "after", ["max({}, 0)", "abs({})", "-{}", "{} * 2", "{} + 1e-3", "min({}, 6)", "0 + {}"]
+)
+def test_what_comes_after_a_decode_is_no_part_of_it(after, tmp_path):
+    value = after.format("bitcast[DType.float32](UInt32(code) << 16)")
+    _, [(_, conversion)] = judged(
+        tmp_path, f"def f(code: UInt16) -> Float32:\n    return {value}\n"
+    )
+    assert conversion.original_vs_native.equivalent
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "says"),
+    [
+        ("fp8_to_float", "Float32(code) / 16", "code 0x38 gives 3.5, not 1.0"),
+        (
+            "decodeE5M2",
+            "Float32(bitcast[DType.float8_e4m3fn](code))",
+            "code 0x3c gives 1.5, not 1.0",
+        ),
+        ("e4m3_to_float", "Float32(bitcast[DType.float8_e4m3fn](code))", None),
+        ("fp8_to_exponent", "Float32(code >> 3)", None),
+        ("byte_to_float", "Float32(code) / 16", None),
+    ],
+)
+def test_a_name_is_only_a_reason_to_look(name, body, says, tmp_path):
+    plan, _ = judged(tmp_path, f"def {name}(code: UInt8) -> Float32:\n    return {body}\n")
+    claims = [f for f in plan.findings if f.rule == "claimed-format"]
+    assert [(f.severity, f.message.rpartition(": ")[2]) for f in claims] == (
+        [("warning", says)] if says else []
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "convention"),
+    [
+        ("word >> 23", "MX scale rule"),
+        ("255 if isnan(x) else (word + 0x7FFFFF) >> 23", "E8M0 rounded up"),
+        ("255 if isnan(x) else min((word + 0x400000) >> 23, 254)", "E8M0 rounded to nearest"),
+        ("127 if x == 0 else word >> 23", None),
+    ],
+)
+def test_a_scale_follows_a_rule_on_every_input_or_is_held_against_it(body, convention, tmp_path):
+    code = f"def f(x: Float32) -> UInt8:\n    var word = bitcast[DType.uint32](abs(x))\n    return UInt8({body})\n"
+    plan, [(_, conversion)] = judged(tmp_path, code)
+    (finding,) = plan.findings
+    assert (conversion.convention, finding.severity == "note") == (convention, bool(convention))
+    assert convention or re.search(
+        r"nearest rule \(MX scale rule\) on 1 input: 0.0 gives 1.0", finding.message
+    )
+
+
+def test_a_table_that_nested_loops_fill_is_judged(tmp_path):
+    code = """def widen(code: UInt8) -> Float32:
+    var table = List[Float32]()
+    for sign in range(2):
+        for e in range(4):
+            for m in range(2):
+                var size = Float32((m + (2 if e else 0)) << max(e, 1)) / 4
+                table.append(-size if sign else size)
+    return table[Int(code & 15)]
+"""
+    plan, [(dtype, conversion)] = judged(tmp_path, code)
+    assert (dtype, conversion.original_vs_native.equivalent) == ("float4_e2m1fn", True)
+    assert not found(plan, "unknown-format")
