@@ -34,6 +34,8 @@ def other_risks(graph: Graph) -> Node:
 def _is_needed(graph: Graph, value: Node) -> bool:
     if len(graph.results) != 1 or value.free or value.op in nodes.UNKNOWN:
         return False
+    if value not in graph.risky:  # It is in the chain of effects, which a risky value reads.
+        return False
     return all(_needs(graph.results[0], value, set(when)) for when in graph.risky[value])
 
 

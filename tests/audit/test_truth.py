@@ -93,7 +93,8 @@ def test_the_compiled_samples_give_their_witnesses(tmp_path):
         expected += [str(int(c.old, 16)) if is_code else c.old_decimal for c in causes]
     main = "from std.sys import argv\n" + "".join(f"import {name}\n" for name in CALLS)
     main += "\ndef main():\n    var zero = UInt32(len(argv()) - 1)\n" + "".join(lines)
-    assert support.run("1.2", write(tmp_path / "all", {"main.mojo": main})).split() == expected
+    root = write(tmp_path / "all", {"main.mojo": main})
+    assert support.run("1.2", root, "main.mojo", "--disable-warnings").split() == expected
 
 
 def test_a_sum_is_no_part_of_the_decode_that_is_rewritten(tmp_path):

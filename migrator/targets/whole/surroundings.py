@@ -138,7 +138,7 @@ def _is_magnitude(codec: Codec, value: Node) -> Node:
 
 
 def _given(codec: Codec, value: Node, test: Node, condition: str) -> Codec:
-    """Return a codec that is judged only where a test holds, if that changes its verdict."""
+    """Return a codec that is judged only where a test holds, if that changes a witness."""
     around, place = codec.surroundings, codec.program.place
     if test is TRUE or not (codec.encodes or ir.is_integer(value.dtype)):
         return codec
@@ -146,4 +146,9 @@ def _given(codec: Codec, value: Node, test: Node, condition: str) -> Codec:
     confined = program.only_where(passes, around.program or codec.program)
     conditions = (*around.conditions, condition)
     new = replace(codec, surroundings=around._replace(program=confined, conditions=conditions))
-    return codec if new.in_place.against_native == codec.in_place.against_native else new
+    return codec if _witnesses(new) == _witnesses(codec) else new
+
+
+def _witnesses(codec: Codec) -> object:
+    verdict = codec.in_place.against_native
+    return verdict.stochastic or (verdict.verdict, {cause.input for cause in verdict.causes})
