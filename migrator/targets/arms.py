@@ -6,7 +6,9 @@ import numpy as np
 from tree_sitter import Node
 
 from migrator.graph import program
-from migrator.graph.nodes import is_fixed
+from migrator.graph.builder.graphs import graph_of
+from migrator.graph.nodes import in_order, is_fixed
+from migrator.graph.values import Value
 from migrator.mojo.syntax.nodes import (
     child,
     code_only,
@@ -88,6 +90,12 @@ def _holds(index: Index, codec: Codec, condition: Node) -> bool | None:
     return bool(run.value.lo[0]) if run.certain[0] else None
 
 
+def _reads_value(index: Index, codec: Codec, condition: Node) -> bool:
+    graph = graph_of(index, codec.function)
+    test, value = graph.tests.get(condition.id), graph.inputs.get(codec.inputs[0].name)
+    return test is None or not isinstance(value, Value) or value.expr in in_order([test])
+
+
 def _taken(index: Index, codec: Codec, choice: Node, rest: list[Node]) -> list[Node]:
     clauses = [choice, *(each for each in parts(choice) if each.type.endswith("_clause"))]
     for clause in clauses:
@@ -95,6 +103,8 @@ def _taken(index: Index, codec: Codec, choice: Node, rest: list[Node]) -> list[N
             holds = _holds(index, codec, child(clause, "condition"))
             if holds is None:
                 return []
+            if not holds and _reads_value(index, codec, child(clause, "condition")):
+                return []  # In another mode, some inputs come this way too.
             if not holds:
                 continue
         return statements(child(clause, "body"))

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import migrator
@@ -90,11 +91,12 @@ def test_the_compiled_samples_give_their_witnesses(tmp_path):
         write(tmp_path / "all", {f"{name}.mojo": head + code})
         lines += [f"    {name}.run({cause.input} + zero)\n" for cause in causes]
         is_code = conversion.direction == "encode"
-        expected += [str(int(c.old, 16)) if is_code else c.old_decimal for c in causes]
+        expected += [str(np.float32(int(c.old, 16) if is_code else c.old_decimal)) for c in causes]
     main = "from std.sys import argv\n" + "".join(f"import {name}\n" for name in CALLS)
     main += "\ndef main():\n    var zero = UInt32(len(argv()) - 1)\n" + "".join(lines)
     root = write(tmp_path / "all", {"main.mojo": main})
-    assert support.run("1.2", root, "main.mojo", "--disable-warnings").split() == expected
+    printed = support.run("1.2", root, "main.mojo", "--disable-warnings").split()
+    assert [str(np.float32(number)) for number in printed] == expected
 
 
 def test_a_sum_is_no_part_of_the_decode_that_is_rewritten(tmp_path):

@@ -145,6 +145,13 @@ def test_a_loop_over_constants_costs_nothing(tmp_path):
     assert (target.status, "the cast" in target.reason) == ("kept", True)
 
 
+def test_code_that_another_mode_also_runs_is_no_arm_of_its_own(tmp_path):
+    code = DECODER.format(more="if flush and e == 0:\n        return 0", normal=POWER)
+    code = code.replace("(b: UInt8)", "(b: UInt8, flush: Bool = False)")
+    plan = planned(tmp_path, code.replace("/ 512", "/ 1024"), accept=["subnormals", "nan-bits"])
+    assert "blocked" not in statuses(plan).values()
+
+
 def test_a_test_of_the_scale_is_not_moved_ahead_of_a_return(tmp_path):
     code = sample("scale_guard_after_return")
     assert planned(tmp_path, code, accept=["subnormals"]).changes == ()
