@@ -165,6 +165,8 @@ class Conversion:
     """The published rule that it is nearest to, if that is nearer than the cast."""
     original_vs_rule: Verdict | None = None
     remarks: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()
+    """The edits of its own code that mend it."""
 
     @property
     def judged(self) -> Verdict:

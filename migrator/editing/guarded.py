@@ -1,6 +1,7 @@
 """Write Mojo for the compiler's cast behind guards: as a function's body, or as one expression."""
 
 import math
+import re
 from typing import NamedTuple
 
 from migrator.catalog.formats import FORMATS, Format
@@ -11,6 +12,7 @@ from migrator.prover.fit import Guard, Shape
 
 _METHODS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq"}
 _WIDEST = 72
+_TYPED_LITERAL = re.compile(r"^\w+\((-?\d[\w.+-]*)\)$")
 NO_GUARDS = Shape((), True)
 
 
@@ -31,9 +33,21 @@ def guarded_body(shape: Shape, form: Format, encodes: bool, ends: Ends) -> list[
         name = writer.local("result", core)
         steps = [f"{name} = {_select(each, name)}" for each in cases[::-1]]
         return [*lines, *steps[:-1], f"return {steps[-1].partition(' = ')[2]}"]
-    for each in cases:
-        lines += [f"if {' or '.join(each.tests)}:", f"    return {each.result}"]
+    lines += _returns(cases)
     return [*lines, f"return {core}" + f" * {ends.scale}" * bool(ends.scale and not encodes)]
+
+
+def guard_lines(shape: Shape, form: Format, encodes: bool, ends: Ends) -> list[str]:
+    """Return just the guards, to stand ahead of other code. They declare no variable."""
+    writer = _Writer(shape, form, ends, has_locals=False)
+    cases = (writer.encoder() if encodes else writer.decoder())[0]
+    plain = (case._replace(result=_TYPED_LITERAL.sub(r"\1", case.result)) for case in cases)
+    return _returns(list(plain))
+
+
+def _returns(cases: list[_Case]) -> list[str]:
+    rows = ((f"if {' or '.join(case.tests)}:", f"    return {case.result}") for case in cases)
+    return [row for pair in rows for row in pair]
 
 
 def guarded_expression(shape: Shape, form: Format, encodes: bool, ends: Ends) -> str:

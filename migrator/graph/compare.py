@@ -32,6 +32,13 @@ def swapped(old: Graph, new: Graph, parts: Sequence[Part]) -> dict[Part, list[Pa
     return matcher.found if matcher.match(roots) else None
 
 
+def counterpart(old: Node, result: Node) -> Node | None:
+    """Return the node, among those that a new result is computed from, that is an old one."""
+    matcher = _Matcher(())
+    reached = in_order([result], ends=nodes.UNKNOWN - {"carried"})
+    return next((new for new in reached if matcher.match([(old, new)])), None)
+
+
 class _Matcher:
     def __init__(self, parts: Sequence[Part]) -> None:
         self.parts = {part.result: part for part in parts}

@@ -50,6 +50,14 @@ class Analysis:
             return self._obstacle
         return self._surveyed().table if self.program.encodes else self._decoded().value
 
+    @property
+    def where_known(self) -> Behaviour:
+        """Its results, with one that no format has wherever there is none."""
+        if self.program.encodes:
+            return self._surveyed().table
+        run = self._decoded()
+        return run.value.each(lambda side: np.where(run.fates, NO_RESULT, side).astype(side.dtype))
+
     @cached_property
     def _obstacle(self) -> Undecidable | None:
         program = self.program
@@ -109,17 +117,16 @@ class Analysis:
     def nearest_rule(self, *, of_block: bool) -> tuple[str, Verdict] | None:
         """Return the published rule that an encoder follows, or is nearer to than the cast."""
         native, form = self.against_native, self.form
-        is_chosen = form.is_scale and self.machine.scale_rounding and native.causes
         if (
             not self.program.encodes
             or native.stochastic
             or (native.construct and not native.causes)
         ):
             return None
-        if is_chosen:
-            return None  # The settings say which rounding is wanted.
         table, rules = self._witnessed[0], []
-        for name, rule in conventions.rules_for(form, table, of_block=of_block):
+        for name, rule in conventions.rules_for(
+            form, table, self.machine.scale_rounding, of_block=of_block
+        ):
             rules.append((name, compare_encoders(table, rule, form)))
         nearest = min(rules, key=lambda pair: pair[1].differing, default=None)
         if nearest is None or (nearest[1].causes and not _explains(nearest[1], native)):
@@ -246,9 +253,8 @@ class Analysis:
         return [(str(_SCALES[at]), decimal(2.0 ** (codes[at] - 127))) for at in shown]
 
     @property
-    def keeps_rounding_up(self) -> bool:
-        """A scale that rounds up never clips, so it stays unless another rounding is set."""
-        return not self.machine.scale_rounding and self._scale_codes == (126, 126, 129, 129)
+    def rounds_up(self) -> bool:
+        return self._scale_codes == (126, 126, 129, 129)
 
     @property
     def is_cast(self) -> bool:

@@ -15,23 +15,29 @@ from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, steps, uni
 SATURATING, NON_SATURATING = "OCP saturating", "OCP non-saturating"
 TRUNCATION = "bfloat16 truncation"
 _SCALES = {"down": "MX scale rule", "up": "E8M0 rounded up", "away": "E8M0 rounded to nearest"}
-_LEAST_NORMAL, _LARGEST_SCALE = 1 << 23, 254 << 23
+_LEAST_NORMAL = 1 << 23
 
 
-def rules_for(form: Format, old: Steps, *, of_block: bool) -> Iterator[tuple[str, Steps]]:
-    """Yield each rule for a format. `of_block` is for the scale that a block's maximum gets."""
+def rules_for(
+    form: Format, old: Steps, chosen: str, *, of_block: bool
+) -> Iterator[tuple[str, Steps]]:
+    """Yield each rule for a format. For a scale, one rounding may have been `chosen`.
+
+    `of_block` is for the scale that a block's maximum gets.
+    """
     if form.is_scale:
         for rounding, name in _SCALES.items():
-            yield name, _scale(form, old, rounding, of_block=of_block)
+            if chosen.replace("nearest", "away") in ("", rounding):
+                yield name, _scale(form, old, rounding, of_block=of_block)
     elif form.bits <= 8:
         nan = form.sign_bit if form.special == "fnuz" else form.magnitudes - 1
         saturating = standard.table_of(form, {"nan": nan})
         if form.special == "none":
             yield SATURATING, standard.keeping_nans(saturating, old)
         elif form.exponent >= 4 and form.special != "fnuz":
-            yield SATURATING, _any_nan(form, saturating, old)
+            yield SATURATING, with_any_nan(form, saturating, old)
             overflowing = standard.table_of(form, {"nan": nan, "overflow": "infinity"})
-            yield NON_SATURATING, _any_nan(form, overflowing, old)
+            yield NON_SATURATING, with_any_nan(form, overflowing, old)
     elif form.exponent == 8:
         codes = np.arange(1 << form.bits)
         upper_half = steps(codes << 16, codes)
@@ -43,7 +49,8 @@ def _nan_inputs() -> list[tuple[int, int]]:
     return [(INFINITY + 1, SIGN), (SIGN + INFINITY + 1, END)]
 
 
-def _any_nan(form: Format, rule: Steps, old: Steps) -> Steps:
+def with_any_nan(form: Format, rule: Steps, old: Steps) -> Steps:
+    """Return a rule that takes the old code's NaN wherever both have one."""
     starts = union(rule.starts, old.starts)
     wanted, given = rule.at(starts), old.at(starts)
     are_nans = standard.is_nan(form, wanted) & standard.is_nan(form, given)
@@ -59,10 +66,9 @@ def _taking(rule: Steps, old: Steps, ranges: list[tuple[int, int]], codes: Array
 
 
 def _scale(form: Format, old: Steps, rounding: str, *, of_block: bool) -> Steps:
-    """No rule speaks of negative inputs, and they differ on what lies past either end."""
+    """No rule speaks of negative inputs, and they differ on subnormals and on infinity."""
     nan = form.largest + 1
     rule = standard.table_of(form, {"rounding": rounding, "infinity": nan, "nan": nan})
     rule = _taking(rule, old, [(1, _LEAST_NORMAL)], np.array([0, 1]))
-    past = _LARGEST_SCALE + {"down": 1 << 23, "up": 1, "away": 1 << 22}[rounding]
-    rule = _taking(rule, old, [(past, INFINITY + 1)], np.array([form.largest, nan]))
+    rule = _taking(rule, old, [(INFINITY, INFINITY + 1)], np.array([form.largest, nan]))
     return rule.patched(INFINITY if of_block else SIGN, END, old)

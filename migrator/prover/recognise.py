@@ -92,6 +92,13 @@ def as_format(program: ir.Program, form: Format, machine: Machine) -> Match | No
     return max(found, key=lambda match: match.share, default=None)
 
 
+def in_view(program: ir.Program, view: str, form: Format) -> ir.Program | None:
+    """Return a program as it is seen in the view that another of its types was matched in."""
+    if view.startswith("kept"):
+        return _as_codes(program, form)
+    return next((seen for name, seen, _ in _views(program) if name == view), None)
+
+
 def _of_twins(found: Match, machine: Machine) -> Match:
     """E4M3 with a bias of 8 has the values of its fnuz twin. Only the special codes tell which."""
     form, twin = found.form, twin_of(found.form)
@@ -246,7 +253,7 @@ def first_difference(program: ir.Program, form: Format, machine: Machine) -> str
 
 def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
     """A float comes back, or its bits, that is the input's neighbour on a format's grid."""
-    result, place = program.result, program.place
+    result = program.result
     if not program.encodes or view:
         return None
     if result.dtype not in (*FLOATS, *HALVES, "uint32", "int32"):
@@ -254,10 +261,8 @@ def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
     results, known = sampled(program, machine)
     if result.dtype in HALVES:
         results = standard.values(FORMATS[result.dtype])[results]
-        result = ir.Op("float32", "widen", (result,), place)
     elif result.dtype not in FLOATS:
         results = results.view(np.float32)
-        result = ir.Op("float32", "bitcast", (result,), place)
     numbers, spans = numbers_tried()
 
     def score(form: Format) -> float:
@@ -270,8 +275,16 @@ def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
     form = max(FORMATS.values(), key=score)
     if score(form) < _ENOUGH_TO_ROUND:
         return None
-    coded = replace(program, result=ir.Op(form.dtype, "code_of", (result,), place))
-    return Match(form, coded, 1.0, f"kept in {program.result.dtype}")
+    return Match(form, _as_codes(program, form), 1.0, f"kept in {result.dtype}")
+
+
+def _as_codes(rounder: ir.Program, form: Format) -> ir.Program:
+    result, place = rounder.result, rounder.place
+    if result.dtype not in FLOATS:
+        result = ir.Op(
+            "float32", "widen" if result.dtype in HALVES else "bitcast", (result,), place
+        )
+    return replace(rounder, result=ir.Op(form.dtype, "code_of", (result,), place))
 
 
 def offset_scale(program: ir.Program, machine: Machine) -> Match | None:

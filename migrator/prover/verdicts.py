@@ -69,6 +69,8 @@ def _encoder_kinds(old: Steps, new: Steps, form: Format) -> tuple[Array, Array]:
     minus_one = np.array([table.code(SIGN + _ONE) for table in (old, new)])
     minus_one = minus_one[is_outcome(fate_of(minus_one))]
     drops_sign = not all(code >= 0 and code & form.sign_bit for code in minus_one)
+    if not form.signed:  # There the standard takes the magnitude.
+        drops_sign = any(table.code(SIGN + _ONE) != table.code(_ONE) for table in (old, new))
     drops_sign |= any(len(table.between(SIGN, SIGN + INFINITY + 1)) == 1 for table in (old, new))
     are_zeros = (a | b == form.sign_bit) & (form.special != "fnuz")
     tests = [magnitude > INFINITY, (starts >= SIGN) & drops_sign, magnitude == INFINITY]

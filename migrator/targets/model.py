@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from migrator.prover.recognise import Match
 
 
+_PARTIAL = ("divided", "to the lower")
+
+
 class Surroundings(NamedTuple):
     """What the code around a conversion adds to its verdict. No rewrite is proven by this."""
 
@@ -86,6 +89,13 @@ class Codec(Lowered):
             return f"it is no plain {self.direction}r ({self.view or 'from float64'})"
         return None
 
+    @property
+    def can_be_repaired(self) -> bool:
+        """Whether it is known what should come out, so that an edit of its code can be proven."""
+        around = self.surroundings
+        is_meant = around.power or around.doubt or around.is_part or self.requires
+        return self.program.noise is None and not is_meant and not self.view.startswith(_PARTIAL)
+
     @cached_property
     def analysis(self) -> "Analysis":
         from migrator.prover.analysis import Analysis
@@ -149,9 +159,11 @@ class Codec(Lowered):
 
     def rewritten(self, new: Lowered) -> "Codec | None":
         """Other code, as a conversion of the same format. None if its types are of another kind."""
-        if self.view == "to float16" and new.gives.dtype == "float16":
-            wide = ir.Op("float32", "widen", (new.program.result,), new.program.place)
-            new = replace(new, program=replace(new.program, result=wide))
+        from migrator.prover.recognise import in_view
+
+        is_alike = (new.takes.dtype, new.gives.dtype) == (self.takes.dtype, self.gives.dtype)
+        if self.view and is_alike and (seen := in_view(new.program, self.view, self.form)):
+            new = replace(new, program=seen)
         elif new.direction != self.direction:
             return None
         return replace(self, **vars(new))
@@ -174,7 +186,7 @@ def codec_of(
     reachable = recognise.reachable(found.form, codes)
     if found.view == recognise.AS_INTEGERS:
         reachable = reachable[reachable != found.form.sign_bit]  # No integer is -0.
-    return Codec(
+    codec = Codec(
         **vars(code),
         form=found.form,
         machine=machine,
@@ -184,6 +196,10 @@ def codec_of(
         power=found.power,
         rival=found.rival,
     )
+    if not machine.scale_rounding and codec.analysis.rounds_up:
+        # Such a scale never clips, and the cast rounds so too.
+        return replace(codec, machine=replace(machine, scale_rounding="up"))
+    return codec
 
 
 def usual_noise(dtype: str) -> list[ir.Extra]:
@@ -248,6 +264,14 @@ class Candidate:
         if self.kind == "inline":
             return [each for each in self.codecs if not each.oddity]
         return [each for each in (self.main(encodes=True), self.main(encodes=False)) if each]
+
+    @property
+    def changeable(self) -> list[Codec]:
+        """Its mains, and outside a struct also the odd conversions that an edit may repair."""
+        odd = [codec for codec in self.codecs if codec.oddity and codec.can_be_repaired]
+        if self.kind == "struct" or (self.kind == "function" and self.mains):
+            return self.mains
+        return [*self.mains, *(odd if self.kind == "inline" else odd[:1])]
 
 
 def _distance(codec: Codec) -> tuple[object, ...]:

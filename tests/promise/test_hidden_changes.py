@@ -146,7 +146,7 @@ def test_a_loop_over_constants_costs_nothing(tmp_path):
 
 
 def test_code_that_another_mode_also_runs_is_no_arm_of_its_own(tmp_path):
-    code = DECODER.format(more="if flush and e == 0:\n        return 0", normal=POWER)
+    code = DECODER.format(more="if flush and b > 127:\n        return 0", normal=POWER)
     code = code.replace("(b: UInt8)", "(b: UInt8, flush: Bool = False)")
     plan = planned(tmp_path, code.replace("/ 512", "/ 1024"), accept=["subnormals", "nan-bits"])
     assert "blocked" not in statuses(plan).values()

@@ -102,6 +102,8 @@ def _row(run: Outcome, target: Target) -> _Row:
         for key, text in _details(run, target, conversion):
             details.setdefault(key, text)
         details |= {remark: remark for remark in conversion.remarks}
+    for conversion in target.conversions:
+        details |= {repair: f"repair: {printable(repair)}" for repair in conversion.repairs}
     worst = [c for c in judged if _gravity(c) == level and c.judged.causes]
     error = max((worst_first(c.direction == "encode", c.judged)[0].error for c in worst), default=0)
     head = f"  {phrases.where(run, target.path, target.line)}  {printable(target.name)}  {what}"
@@ -143,7 +145,12 @@ def _how(target: Target) -> str:
         return f"{ways}{' inline' * (target.kind == 'inline')}, {target.status}".removeprefix(", ")
     done = [e for e in mains if e.rewrite != "kept"] if target.kind == "inline" else mains
     part = f" in {len(done)} of {len(mains)} places" * (done != mains)
-    return ", ".join(dict.fromkeys(f"{each.direction} {each.rewrite}" for each in done)) + part
+    return (
+        ", ".join(
+            dict.fromkeys(f"{c.direction} {'repaired' if c.repairs else c.rewrite}" for c in done)
+        )
+        + part
+    )
 
 
 def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple[str, str]]:
@@ -190,8 +197,12 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
         )
     for each in shown:
         is_setting = FORMATS[target.dtype].is_scale and encodes and each.cause == "rounding"
-        is_setting &= verdict is conversion.original_vs_native
-        by = f", by e8m0-rounding = {run.project.config.e8m0_rounding or 'nearest'}" * is_setting
+        rounding = run.project.config.e8m0_rounding or "nearest"
+        by = (
+            f", by e8m0-rounding = {rounding}"
+            if is_setting and verdict is conversion.original_vs_native
+            else ""
+        )
         is_changed = not conversion.original_vs_rewrite.equivalent
         mended = "; mended" * (each.cause in target.accepted and is_changed)
         text = f"{each.cause}: {phrases.witness_line(encodes, each)}{by}{at(each)}{mended}"

@@ -9,7 +9,7 @@ from migrator.records import Change, Conversion, Verdict
 _CAUSE = "cause count input old new input_decimal old_decimal new_decimal path line error"
 _VERDICT = "verdict differing nan_only causes construct path line exact undecided"
 _CONVERSION = "name direction rewrite original_vs_native original_vs_rewrite main assumed helper"
-_CONVERSION += " path line end_line source requires convention remarks"
+_CONVERSION += " path line end_line source requires convention remarks repairs"
 _QUANTISER = "name path line dtype rule worst_loss remarks"
 _TARGET = "name kind path line dtype status reason conversions native dropped accepted"
 _FINDING = "path line column rule severity message"

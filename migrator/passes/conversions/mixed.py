@@ -29,7 +29,7 @@ from migrator.prover import guards
 from migrator.prover.analysis import Behaviour
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Interval
-from migrator.prover.domains.steps import END, Steps, as_float, union
+from migrator.prover.domains.steps import Steps
 from migrator.prover.fit import Shape
 from migrator.prover.ir import Undecidable
 from migrator.prover.verdicts import confined
@@ -100,15 +100,10 @@ class Search:
         return mended or cast or self._why_not_exact()
 
     def _without_cast(self, machine: Machine, must: bool, *, is_barred: bool) -> Proposal | None:
-        """Return the old code with its ties turned, or else a template."""
+        """Return a template."""
         old, wanted = self.old, self.wanted(machine)
         if wanted is None or old.region.nodes:
             return None
-        if isinstance(wanted, Steps) and must and not self._is_shared:
-            ties = self._other_ties(wanted)
-            if ties and (turned := self._proven(Proposal(old, splice=ties), [machine])):
-                return turned
-
         shape = None if old.takes.vector else fit(old, wanted)
         made = self._placed(Proposal(old, shape)) if shape else None
         # A template is no easier to read than the original, unless that is far longer.
@@ -144,20 +139,6 @@ class Search:
     def _is_shared(self) -> bool:
         """Whether its code also serves a struct's other parameters."""
         return bool(self.arm and self.arm.condition)
-
-    def _other_ties(self, wanted: Steps) -> splices.Splice | None:
-        """Where only single inputs change, it may do to turn some `<` into `<=`."""
-        known = self.old.analysis.behaviour
-        if not isinstance(known, Steps):
-            return None
-        starts = union(known.starts, wanted.starts)
-        differs = known.at(starts) != wanted.at(starts)
-        if (np.diff(starts, append=END)[differs] > 1).any():
-            return None
-        ties = {abs(as_float(int(each))) for each in starts[differs]}
-        return splices.over_ties(
-            self.arm.statements if self.arm else [self.old.function.body], ties
-        )
 
     def _cast(self, wanted: Behaviour, must: bool) -> Proposal | str | None:
         old, where = self.old, self.where
@@ -313,8 +294,8 @@ class Search:
         index = Index(settle(edits)[1])
         with suppress(Undecidable):
             new = splices.successor(context.index, index, old.function)
-            parts = {old: made.splice.part} if made.splice and made.splice.part else {}
-            lowered = new and splices.read_back(context.index, index, new, old, parts)
+            own = {old: made.splice} if made.splice else {}
+            lowered = new and splices.read_back(context.index, index, new, old, own)
             return old.rewritten(lowered) if lowered else None
         return None
 

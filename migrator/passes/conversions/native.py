@@ -69,8 +69,5 @@ def _wanted(old: Codec, config: Config) -> Behaviour:
     if not isinstance(known, Steps):
         return standard.table(form, old.machine) if old.encodes else standard.decoded(form)
     if form.is_scale:
-        is_up = old.analysis.keeps_rounding_up
-        return standard.rerounded_scale(
-            form, known, None if is_up else old.machine, config.e8m0_edges
-        )
+        return standard.rerounded_scale(form, known, old.machine, config.e8m0_edges)
     return standard.keeping_nans(standard.cast_table(form, old.machine), known)

@@ -33,7 +33,7 @@ class Placement:
         project = self.context.project
         gpus = project.gpus if project.gpus and self.kernel else []
         cpus = [] if gpus and self.kernel is self.codec.function else project.cpus
-        first = replace(project.machine, accepted=self.accepted)
+        first = replace(self.codec.machine, accepted=self.accepted)
         return [own for arch in (*cpus, *gpus) for own in replace(first, arch=arch).allowed()]
 
     @cached_property

@@ -52,7 +52,11 @@ class Proposal:
 
     @property
     def casts(self) -> bool:
-        return not self.shape and not (self.splice and not self.splice.lines)
+        return not self.shape and not self.repairs
+
+    @property
+    def repairs(self) -> tuple[str, ...]:
+        return self.splice.repairs if self.splice else ()
 
     def body(self, ends: Ends) -> list[str]:
         form, encodes = self.codec.form, self.codec.encodes

@@ -1,4 +1,4 @@
-"""Choose what a conversion becomes: the cast, a guarded cast, a template, or its own code."""
+"""Choose what a conversion becomes: the cast, a repair of its own code, or a template."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ from migrator.passes.conversions.mixed import Search
 from migrator.passes.conversions.native import as_standard
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, emitted
+from migrator.passes.conversions.repairs.search import repair
 from migrator.passes.conversions.scales import scale_of
 from migrator.passes.conversions.speed import slowdown
 from migrator.passes.model import Context, Refusal
@@ -28,13 +29,37 @@ def propose(
 
     `earlier` is what a first step makes of it.
     """
-    index, function, config = context.index, codec.function, context.project.config
-    accepted = with_narrow(CAUSES if native else config.accept)
-    if accepted and codec.analysis.keeps_rounding_up:
-        accepted -= {"rounding", "subnormals", "overflow"}
+    accepted = with_narrow(CAUSES if native else context.project.config.accept)
     if "sign" in accepted and not native and not candidate.is_struct and _gives_sizes(codec):
         return "it gives only magnitudes, and the code around it may apply the sign"
+    if native and codec.form.is_scale:
+        accepted = _of_a_scale(codec)
     where = Placement(context, candidate, codec, accepted)
+    new = None if codec.oddity else _replacement(where, native=native, earlier=earlier)
+    if isinstance(new, Proposal) and new.casts and (native or not _is_slower(new)):
+        return new
+    # Under --native, a struct's helpers and a scale's other edges are what the settings say.
+    has_set_form = candidate.kind == "struct" or context.project.config.e8m0_edges != "keep"
+    return new if native and has_set_form else repair(where) or new
+
+
+def _of_a_scale(codec: Codec) -> frozenset[str]:
+    """Return the causes that --native takes for a scale, whose edges have their own setting."""
+    if codec.region.nodes:
+        return with_narrow(CAUSES)
+    return frozenset({"rounding", "overflow", "subnormals"} if codec.encodes else {"rounding"})
+
+
+def _is_slower(cast: Proposal) -> bool:
+    return cast.slowdown is not None and cast.slowdown.factor > 1
+
+
+def _replacement(
+    where: Placement, *, native: bool, earlier: Proposal | None
+) -> Proposal | Refusal | str | None:
+    """Return the cast, with or without guards, or a template."""
+    index, candidate, codec = where.context.index, where.candidate, where.codec
+    function = codec.function
     if codec.region.nodes:
         return Search(where, at_any_cost=native).result()
 

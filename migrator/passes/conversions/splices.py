@@ -10,8 +10,12 @@ from tree_sitter import Node
 
 from migrator.editing.codegen import Ends
 from migrator.editing.wrapping import WIDTH
+from migrator.graph import program
 from migrator.graph.builder.graphs import graph_of
-from migrator.graph.compare import Part, swapped
+from migrator.graph.compare import Part, counterpart, swapped
+from migrator.graph.inputs import operations
+from migrator.graph.model import Graph
+from migrator.graph.nodes import Node as GraphNode
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_end, line_start
 from migrator.mojo.syntax.nodes import (
@@ -30,7 +34,7 @@ from migrator.targets.arms import Arm
 from migrator.targets.bindings import settings_like
 from migrator.targets.lowering import lower_function
 from migrator.targets.model import Codec
-from migrator.targets.regions import Lowered
+from migrator.targets.regions import Lowered, Span
 from migrator.targets.slices.outline import Outline, lower_part
 
 
@@ -40,9 +44,17 @@ class Splice(NamedTuple):
     old: list[Node]
     """All the code that goes."""
     lines: list[str]
-    """All that comes. There are none where only operators change."""
+    """All that comes in whole lines."""
     part: Part | None = None
     """For a slice: the part of the function's graph that the new code stands for."""
+    span: Span | None = None
+    """The same for a slice that is repaired, which may have several inputs."""
+    repairs: tuple[str, ...] = ()
+    """For a repair, what each of its edits does."""
+
+    @property
+    def swapped_part(self) -> Part | None:
+        return Part(self.span.sources[0], self.span.result) if self.span else self.part
 
 
 def into_arm(function: Symbol, arm: Arm, lines: list[str]) -> Splice:
@@ -53,27 +65,6 @@ def into_arm(function: Symbol, arm: Arm, lines: list[str]) -> Splice:
         return Splice([Edit(first.start_byte, first.start_byte, (new,))], [], [], lines)
     edit = _over(source, arm.statements, lines)
     return Splice([edit], arm.spare, [*arm.spare, *arm.statements], lines)
-
-
-def over_ties(code: list[Node], ties: set[float]) -> Splice | None:
-    """Let each comparison with one of these numbers take it to its other side."""
-    other = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
-    tests = [
-        node
-        for each in code
-        for node in walk(each)
-        if node.type == "comparison"
-        and field_text(node, "operator") in other
-        and any(_size(field_text(node, side)) in ties for side in ("left", "right"))
-    ]
-    signs = [child(each, "operator") for each in tests]
-    edits = [Edit(each.start_byte, each.end_byte, (other[text(each)],)) for each in signs]
-    return Splice(edits, [], tests, []) if tests else None
-
-
-def _size(code: str) -> float | None:
-    found = re.fullmatch(r"(?:Float32\()?-?(\d+\.?\d*(?:e[-+]?\d+)?)\)?", code)
-    return float(found[1]) if found else None
 
 
 def _over(source: bytes, statements: list[Node], lines: list[str]) -> Edit:
@@ -203,13 +194,14 @@ def successor(before: Index, index: Index, function: Symbol) -> Symbol | None:
 
 
 def read_back(
-    before: Index, index: Index, new: Symbol, old: Codec, parts: dict[Codec, Part]
+    before: Index, index: Index, new: Symbol, old: Codec, splices: dict[Codec, Splice]
 ) -> Lowered | None:
     """Return what stands for a codec in the function `new`. Raises Undecidable.
 
-    `parts` has each slice of the function that is replaced. A slice is found again only if nothing
-    else in the function has changed.
+    `splices` has all that are made in the function. A slice is found again only if nothing else in
+    the function has changed.
     """
+    parts = {codec: part for codec, splice in splices.items() if (part := splice.swapped_part)}
     if old not in parts:
         settings = settings_like(index, new, old.settings)
         return None if settings is None else lower_function(index, new, settings)
@@ -217,6 +209,8 @@ def read_back(
     found = swapped(was, now, list(parts.values()))
     if not found or not found[parts[old]]:
         return None
+    if span := splices[old].span:
+        return _lower_repaired(old, span, now, {part.result for part in found[parts[old]]})
     # The same value may be computed in other places too, which keep the old code.
     lowered = [lower_part(now, part, old.inputs[0].name) for part in found[parts[old]]]
     same = lower_part(was, parts[old], "")
@@ -224,3 +218,25 @@ def read_back(
     if len({code and code.program for code in changed}) != 1 or not changed[0] or not same:
         return None
     return changed[0] if changed[0].gives == same.gives else None
+
+
+def _lower_repaired(
+    old: Codec, span: Span, graph: Graph, results: set[GraphNode]
+) -> Lowered | None:
+    if len(results) != 1:
+        return None
+    (result,) = results
+    inputs = {counterpart(node, result): given for node, given in span.inputs.items()}
+    known = {node: given for node, given in inputs.items() if node}
+    made = program.expression(result, known, old.program.place)
+    lowered = replace(old.program, input=old.takes.dtype, result=made)
+    steps = operations([result], known)
+    return Lowered(
+        old.region,
+        old.inputs,
+        old.gives,
+        lowered,
+        steps,
+        old.fixed,
+        span=Span(graph, known, result),
+    )

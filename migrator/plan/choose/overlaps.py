@@ -27,7 +27,7 @@ def disentangled(index: Index, decisions: list[Decision]) -> list[Decision]:
     for decision in decisions:
         barred = {}
         if not decision.candidate.is_struct:
-            for old in decision.candidate.mains:
+            for old in decision.candidate.changeable:
                 if why := claims.obstacle(old, decision.proposals.get(old), native=decision.native):
                     barred[old] = why
         proposals = {old: new for old, new in decision.proposals.items() if old not in barred}

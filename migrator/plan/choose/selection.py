@@ -53,13 +53,13 @@ def decide(context: Context, candidate: Candidate) -> Decision:
     if config.only and not choosing(context.project, config.only, candidate):
         return Decision(candidate, native, skipped="not selected by --only")
     is_settled = candidate.marked and not native and not config.accept
-    if is_settled or (not candidate.is_struct and not candidate.mains):
+    if is_settled or (not candidate.is_struct and not candidate.changeable):
         return Decision(candidate, native)
     if too_old := next((old for old in mojo.allowed if not old.has("native-dtypes")), None):
         why = f"Mojo {too_old.version} is too old for the native dtypes; "
         why += "move to 0.25.7 or later first" if too_old is mojo else NARROW_THE_RANGE
         if candidate.kind == "inline":
-            return Decision(candidate, native, barred=dict.fromkeys(candidate.mains, why))
+            return Decision(candidate, native, barred=dict.fromkeys(candidate.changeable, why))
         return Decision(candidate, native, refusals=(Refusal(candidate, *place, why),))
     if candidate.is_struct:
         return _struct(context, candidate, native=native)
@@ -125,7 +125,7 @@ def proposed(
     from migrator.passes.conversions.propose import propose
 
     answers = {}
-    for codec in candidate.mains:
+    for codec in candidate.changeable:
         with confined_to(context.index, codec.function.module, codec.function.node):
             earlier = first.proposals.get(codec) if first else None
             answers[codec] = propose(context, candidate, codec, native=native, earlier=earlier)

@@ -112,6 +112,7 @@ def _conversion(decision: Decision, old: Codec, attempt: Attempt) -> Conversion:
         rule,
         against_rule and _as_it_read(candidate, old, against_rule),
         old.remarks,
+        proposal.repairs if proposal else (),
     )
 
 

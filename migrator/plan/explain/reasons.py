@@ -31,12 +31,12 @@ def obstacle(decision: "Decision") -> str | None:
     candidate = decision.candidate
     if decision.skipped or decision.held or decision.barred:
         return decision.skipped or decision.held or next(iter(decision.barred.values()))
-    if decision.native and not any(each.analysis.keeps_rounding_up for each in candidate.mains):
+    if decision.native:
         if not candidate.mains:
             return candidate.codecs[0].oddity
         differs = any(main.analysis.against_native.causes for main in candidate.mains)
         if differs and candidate.form.is_scale:
-            return "--native keeps the edges of a scale unless e8m0-edges is set"
+            return 'e8m0-edges = "keep" holds its edges as they are; "ocp" gives the standard\'s'
         return _STANDARD
     return None
 
@@ -78,8 +78,6 @@ def _reason(old: "Codec") -> str:
         return f"it rounds one way below 1 and the other way above{judged}: {ways}"
     if verdict.causes and old.convention:
         follows = f"it follows a published rule ({old.convention}){judged}"
-        if old.analysis.keeps_rounding_up:
-            return f"{follows}, and stays so unless e8m0-rounding is set"
         return f"{follows}, and differs from the standard on {_difference(old, verdict, '')}"
     if old.judged.causes:
         other = f"the nearest rule ({old.nearest_rule[0]})" if old.nearest_rule else "the standard"

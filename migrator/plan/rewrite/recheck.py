@@ -6,14 +6,13 @@ from tree_sitter import Node
 
 from migrator.catalog.versions import NARROW_THE_RANGE
 from migrator.editing.edit_set import EditSet
-from migrator.graph.compare import Part
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import line, text
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.calls import CallGraph
 from migrator.passes.conversions.proposal import Proposal
-from migrator.passes.conversions.splices import read_back, successor
+from migrator.passes.conversions.splices import Splice, read_back, successor
 from migrator.passes.model import Decision, Refusal
 from migrator.passes.structs.migration import StructMigration
 from migrator.plan.rewrite.dangling import dangling_names
@@ -156,8 +155,8 @@ def _verdict(checked: Checked, decision: Decision, old: Codec) -> Verdict | None
         return None
     try:
         given = replace(old, settings=()) if migration else old
-        parts = _parts_of(checked, function)
-        lowered = read_back(checked.edits.index, checked.index, new, given, parts)
+        splices = _splices_in(checked, function)
+        lowered = read_back(checked.edits.index, checked.index, new, given, splices)
     except Undecidable as why:
         return unknown(why)
     rewritten = old.rewritten(lowered) if lowered else None
@@ -179,14 +178,9 @@ def _verdict(checked: Checked, decision: Decision, old: Codec) -> Verdict | None
     return old.analysis.against(final, reachable_only=decision.native)
 
 
-def _parts_of(checked: Checked, function: Symbol) -> dict[Codec, Part]:
-    """Return the slices of a function that are replaced."""
-    parts = {}
-    for decision in checked.decisions:
-        for old, proposal in decision.proposals.items():
-            if old.function is function and proposal.splice and proposal.splice.part:
-                parts[old] = proposal.splice.part
-    return parts
+def _splices_in(checked: Checked, function: Symbol) -> dict[Codec, Splice]:
+    proposals = (pair for decision in checked.decisions for pair in decision.proposals.items())
+    return {old: new.splice for old, new in proposals if old.function is function and new.splice}
 
 
 def _objection(checked: Checked, decision: Decision, old: Codec) -> str | None:

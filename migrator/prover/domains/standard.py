@@ -139,9 +139,9 @@ def keeping_nans(table: Steps, old: Steps) -> Steps:
     return table.patched(INFINITY + 1, SIGN, old).patched(SIGN + INFINITY + 1, END, old)
 
 
-def rerounded_scale(form: Format, old: Steps, machine: Machine | None, edges: str) -> Steps:
+def rerounded_scale(form: Format, old: Steps, machine: Machine, edges: str) -> Steps:
     """A power-of-two encoder with other edges, and for positive finite inputs a machine's rule."""
-    new = old.patched(1, INFINITY, table(form, machine)) if machine else old
+    new = old.patched(1, INFINITY, table(form, machine))
     if edges == "ocp":
         nan = steps([0], [form.largest + 1])
         return keeping_nans(new.patched(INFINITY, INFINITY + 1, form.largest), nan)

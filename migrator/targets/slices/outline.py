@@ -36,7 +36,7 @@ from migrator.mojo.syntax.nodes import (
 from migrator.mojo.types.infer import Index
 from migrator.prover import ir
 from migrator.targets.model import Codec
-from migrator.targets.regions import Input, Lowered, Region
+from migrator.targets.regions import Input, Lowered, Region, Span
 from migrator.targets.slices import sites
 
 _ASSIGNMENTS = ("assignment", "augmented_assignment")
@@ -81,6 +81,20 @@ def outline(index: Index, old: Codec) -> Outline | None:
             if found and old.analysis.against(found.codec.analysis).equivalent:
                 return found
     return None
+
+
+def strict_span(index: Index, old: Codec) -> Span | None:
+    """Return a slice's inputs and result in the graph that makes no assumptions."""
+    assert old.span and old.region.result
+    graph, inputs = graph_of(index, old.function), {}
+    result = sites.node_at(graph, old.region.result)
+    for node, given in old.span.inputs.items():
+        site = sites.latest(old.span.graph, node, old.region.result)
+        found = site and sites.node_at(graph, site)
+        if not found or found[0].dtype != node.dtype:
+            return None
+        inputs[found[0]] = given
+    return result and Span(graph, inputs, result[0])
 
 
 def lower_part(graph: Graph, part: Part, name: str) -> Lowered | None:

@@ -1,0 +1,1 @@
+"""Mend a conversion by the smallest proven edits of its own code."""

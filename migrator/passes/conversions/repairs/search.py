@@ -1,0 +1,248 @@
+"""Try small edits on a few inputs, put together those that help, and prove the result.
+
+    if size >= 0.25: step = 1        This edit mends 0.25, and spoils nothing.
+    if size >= 1.25: step = 3        This one mends 1.25. Together they mend all.
+
+What no edit mends may get a guard at the top of the function.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from migrator.catalog.machines import Machine
+from migrator.editing.edit_set import EditSet
+from migrator.editing.guarded import guard_lines
+from migrator.editing.imports import settle
+from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_start, render
+from migrator.mojo.syntax.nodes import is_docstring, line, statements, text, walk, within
+from migrator.mojo.types.infer import Index
+from migrator.passes.conversions import splices
+from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
+from migrator.passes.conversions.placement import Placement
+from migrator.passes.conversions.proposal import Proposal, ends_of
+from migrator.passes.conversions.repairs.goal import Goal
+from migrator.passes.conversions.repairs.scope import editable_code
+from migrator.passes.conversions.repairs.slips import Slip, likely_slips, other_slips
+from migrator.passes.conversions.speed import slowdown
+from migrator.passes.conversions.splices import Splice
+from migrator.prover import guards
+from migrator.prover.domains.interval import Array
+from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps
+from migrator.prover.fit import Shape
+from migrator.prover.ir import Undecidable
+from migrator.prover.verdicts import confined
+from migrator.records import ACCEPTABLE
+from migrator.targets.bindings import settings_like, settings_of
+from migrator.targets.lowering import lower_functions
+from migrator.targets.model import Codec
+from migrator.targets.slices.outline import strict_span
+
+_MOST_EDITS = 3
+"""Turned ties do not count, since a ladder has the same slip on every other rung."""
+_MOST_GUARDS = 2
+_MOST_CAUSES = 3
+"""Code that differs in more ways has more than a slip, unless it has the wrong bias or shift."""
+_MOST_TRIES, _MOST_PROOFS = 500, 6
+
+
+def repair(where: Placement) -> Proposal | None:
+    """Return edits that give a codec the standard's results for the accepted causes alone."""
+    old, index = where.codec, where.context.index
+    change = confined(old.analysis.against_native, where.accepted, encodes=old.encodes)
+    causes = frozenset(cause.cause for cause in change.causes)
+    if not causes or not old.can_be_repaired:
+        return None
+    known = index.kept.setdefault(_Search, {})
+    machines = {(machine.mojo, machine.arch) for machine in where.machines}
+    key = (old, causes, "nan-bits" in where.accepted, frozenset(machines))
+    if key not in known:
+        known[key] = _repaired(where, causes)
+    found: Proposal | None = known[key]
+    return found
+
+
+def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
+    old, takes_any_nan = where.codec, "nan-bits" in where.accepted
+    wanted = old.analysis.accepting(causes | ({"nan-bits"} & where.accepted), old.machine)
+    span = strict_span(where.context.index, old) if old.region.nodes else None
+    if wanted is None or (old.region.nodes and span is None):
+        return None
+    search = _Search(where, Goal(old, wanted, takes_any_nan), Splice([], [], [], [], span=span))
+    unchanged = search.edited([])
+    if unchanged is None or (search.goal.misses(unchanged) != search.missed).any():
+        return None  # The verdict rested on an assumption, which no rewrite may.
+    nodes = [n for piece in editable_code(where.context.index, old) for n in walk(piece)]
+    found = search.among(likely_slips(nodes, search.goal.hints))
+    if not found and search.goal.are_nans(search.left):
+        found = search.with_guards()
+    if not found and (len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes):
+        found = search.among(other_slips(nodes, old.form, encodes=old.encodes))
+    return found or search.with_guards()
+
+
+@dataclass
+class _Search:
+    where: Placement
+    goal: Goal
+    nothing: Splice
+    helpful: dict[Slip, Array] = field(default_factory=dict)
+    """The edits that spoil nothing, each with the inputs that it mends."""
+    tries: int = 0
+    disproven: list[Splice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.old, self.index = self.goal.old, self.where.context.index
+        self.missed = self.left = self.goal.misses(self.old)
+        self.chosen: list[Slip] = []
+
+    def among(self, slips: Iterable[Slip]) -> Proposal | None:
+        for slip in slips:
+            self.tries += 1
+            if self.tries > _MOST_TRIES or len(self.disproven) >= _MOST_PROOFS:
+                return None
+            new = self.edited([slip])
+            missed = self.goal.misses(new) if new else self.missed
+            if (missed & ~self.missed).any() or (missed == self.missed).all():
+                continue
+            self.helpful[slip] = self.missed & ~missed
+            self._choose()
+            if not self.left.any():
+                if found := self._proven(self._splice(self.chosen)):
+                    return found
+                del self.helpful[slip]
+                self._choose()
+        return None
+
+    def _choose(self) -> None:
+        """Take the edits that mend the most, as long as they are few and lie apart."""
+        self.chosen, self.left = [], self.missed
+        for slip, mended in sorted(self.helpful.items(), key=lambda pair: -int(pair[1].sum())):
+            is_apart = not any(_overlap(slip, other) for other in self.chosen)
+            count = sum(not taken.is_tie for taken in (*self.chosen, slip))
+            if is_apart and count <= _MOST_EDITS and (mended & self.left).any():
+                self.chosen.append(slip)
+                self.left = self.left & ~mended
+
+    def _splice(self, slips: list[Slip]) -> Splice:
+        slips = sorted(slips, key=lambda slip: slip.node.start_byte)
+        said = (f"`{text(s.node)}` becomes `{s.meant}` (line {line(s.node)})" for s in slips)
+        edits, nodes = [slip.edit for slip in slips], [slip.node for slip in slips]
+        return self.nothing._replace(edits=edits, old=nodes, repairs=tuple(said))
+
+    def edited(self, slips: list[Slip]) -> Codec | None:
+        module = self.old.function.module
+        source = render(module.source, [slip.edit for slip in slips])
+        return self._read(Index(self.index.modules.changed({module.path: source})), self.nothing)
+
+    def _read(self, index: Index, splice: Splice) -> Codec | None:
+        with suppress(Undecidable):
+            is_whole = not index.modules.all[self.old.function.module.path].problem
+            new = is_whole and splices.successor(self.index, index, self.old.function)
+            made = new and splices.read_back(self.index, index, new, self.old, {self.old: splice})
+            return self.old.rewritten(made) if made else None
+        return None
+
+    def with_guards(self) -> Proposal | None:
+        old, wanted = self.old, self.goal.wanted
+        is_plain = old.is_plain and not (old.region.nodes or old.takes.vector or old.inputs[1:])
+        base = self.edited(self.chosen) if is_plain and not old.settings else None
+        if base is None:
+            return None
+        known = base.analysis.where_known
+        if isinstance(wanted, Steps) and isinstance(known, Steps):
+            shape = guards.around_encoder(self._with_one_nan(wanted, known), known, old.form)
+        elif not isinstance(wanted, Steps) and not isinstance(known, Steps):
+            shape = guards.around_decoder(wanted, known, old.form)
+        lines = self._guard_lines(shape) if shape and shape.signed else []
+        if not 0 < sum(row.startswith("if ") for row in lines) <= _MOST_GUARDS:
+            return None
+        source = old.function.module.source
+        first = next(s for s in statements(old.function.body) if not is_docstring(s))
+        while first.prev_sibling and first.prev_sibling.type == "comment":
+            first = first.prev_sibling
+        start, margin = line_start(source, first.start_byte), indentation(source, first)
+        if source[start : first.start_byte].strip():
+            return None
+        new = "".join(f"{margin}{row}\n" for row in indented_like(source, lines))
+        splice = self._splice(self.chosen)
+        said = [f"`{row.removesuffix(':')}` is added" for row in lines if row.startswith("if ")]
+        edits, repairs = [Edit(start, start, (new,)), *splice.edits], (*said, *splice.repairs)
+        return self._proven(splice._replace(edits=edits, lines=lines, repairs=repairs))
+
+    def _with_one_nan(self, wanted: Steps, known: Steps) -> Steps:
+        """Where any NaN will do, leave the NaNs that are there, or else have a guard give one."""
+        if not self.goal.takes_any_nan:
+            return wanted
+        nans = [(INFINITY + 1, SIGN), (SIGN + INFINITY + 1, END)]
+        is_missed = (self.goal.inputs[self.left] & ~SIGN > INFINITY).any()
+        for start, end in nans:
+            wanted = wanted.patched(start, end, wanted.code(0x7FC00000) if is_missed else known)
+        return wanted
+
+    def _guard_lines(self, shape: Shape) -> list[str]:
+        old, context = self.old, self.where.context
+        ends = ends_of(replace(self.where.candidate, stays=True), old)
+        if old.takes.struct:
+            field_name = self.index.fields(old.takes.struct)[0].name
+            ends = replace(ends, argument=f"{old.inputs[0].name}.{field_name}")
+        ends = with_library(EditSet(self.index, context.project), [old.function.module], ends)
+        lines = guard_lines(shape, old.form, old.encodes, ends)
+        return in_struct(self.index, old, [*lines, ""])[:-1] if old.gives.struct else lines
+
+    def _proven(self, splice: Splice) -> Proposal | None:
+        old, where = self.old, self.where
+        if splice in self.disproven:
+            return None
+        self.disproven.append(splice)
+        edits = EditSet(self.index, where.context.project)
+        put_splice(edits, Proposal(old, splice=splice))
+        index = Index(settle(edits)[1])
+        new = self._read(index, splice)
+        if new is None or not self.goal.is_met_by(new) or not self._keeps_other_modes(index):
+            return None
+        if old.analysis.own_casts and not all(self._holds_on(new, m) for m in where.kinds):
+            return None
+        behaviour = new.analysis.behaviour
+        assert not isinstance(behaviour, Undecidable)
+        verdict = confined(old.analysis.against_native, where.accepted, encodes=old.encodes)
+        causes = {cause.cause for cause in verdict.causes}
+        exactly = old.analysis.against(new.analysis)
+        if exactly.nan_only:
+            causes.add("nan-bits")
+        return Proposal(
+            old,
+            verdict=verdict if exactly.verdict == "unknown" else exactly,
+            behaviour=behaviour,
+            splice=splice,
+            machine=old.machine,
+            accepted=tuple(cause for cause in ACCEPTABLE if cause in causes),
+            slowdown=slowdown(old, new, where.machines),
+        )
+
+    def _holds_on(self, new: Codec, machine: Machine) -> bool:
+        """What a cast in the old code gives may depend on the machine."""
+        old, new = (replace(codec, machine=machine) for codec in (self.old, new))
+        wanted = old.analysis.accepting(self.where.accepted, old.machine)
+        return wanted is not None and Goal(old, wanted, self.goal.takes_any_nan).is_met_by(new)
+
+    def _keeps_other_modes(self, index: Index) -> bool:
+        """Return whether the function is the same program as before at all its other settings."""
+        function, own = self.old.function, self.old.settings
+        if self.old.region.nodes or not self.old.fixed:
+            return True
+        if function.owner and function.owner.parameters:
+            return False
+        new = splices.successor(self.index, index, function)
+        assert new
+        for settings in settings_of(self.index, function):
+            same = settings_like(index, new, settings)
+            before = [code.program for code in lower_functions(self.index, [function], settings)]
+            after = [code.program for code in lower_functions(index, [new], same or ())]
+            if settings != own and before != after:
+                return False
+        return True
+
+
+def _overlap(first: Slip, second: Slip) -> bool:
+    return within(first.node, second.node) or within(second.node, first.node)

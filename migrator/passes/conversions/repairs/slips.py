@@ -1,0 +1,215 @@
+"""List the small edits that could undo a slip, the likeliest first."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from tree_sitter import Node
+
+from migrator.catalog.formats import Format
+from migrator.editing.codegen import float_literal
+from migrator.mojo.syntax.edits import Edit
+from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text, unwrap
+from migrator.mojo.syntax.precedence import LEVELS, binding, demand
+
+_TIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "lt": "le", "le": "lt", "gt": "ge", "ge": "gt"}
+_OPERATORS = {
+    "|": ("+",),
+    "+": ("-", "|"),
+    "-": ("+",),
+    "&": ("|",),
+    "^": ("|",),
+    "<<": (">>",),
+    ">>": ("<<",),
+    "and": ("or",),
+    "or": ("and",),
+    "==": ("!=", ">=", "<=", ">"),
+    "!=": ("==",),
+    "<": (">",),
+    ">": ("<",),
+    ">=": ("==",),
+}
+_NAMES = {
+    "min": ("max",),
+    "max": ("min",),
+    "floor": ("round",),
+    "trunc": ("round",),
+    "ceil": ("round",),
+    "Int8": ("UInt8",),
+    "Int16": ("UInt16", "Int32"),
+    "Int32": ("UInt32", "Int64"),
+    "UInt8": ("UInt16", "UInt32"),
+    "UInt16": ("UInt32",),
+    "UInt32": ("UInt64",),
+}
+_NAMES |= {name.lower(): tuple(map(str.lower, new)) for name, new in _NAMES.items()}
+_OPERATIONS = ("binary_operator", "boolean_operator", "comparison", "augmented_assignment")
+
+
+class Slip(NamedTuple):
+    """Some code, and what may have been meant."""
+
+    node: Node
+    meant: str
+
+    @property
+    def edit(self) -> Edit:
+        return Edit(self.node.start_byte, self.node.end_byte, (self.meant,))
+
+    @property
+    def is_tie(self) -> bool:
+        return _TIES.get(text(self.node)) == self.meant
+
+
+def likely_slips(nodes: list[Node], hints: Mapping[float, list[float]]) -> Iterator[Slip]:
+    """Yield the edits that the faults point to. `hints` maps a number to what should be there."""
+    for node in nodes:
+        if (number := _number(node)) is not None:
+            others = hints.get(number if node.type == "integer" else _single(number), [])
+            yield from (Slip(node, new) for other in others if (new := _spelled(other, node)))
+    for node in nodes:
+        if sign := _comparison(node):
+            yield Slip(sign, _TIES[text(sign)])
+        yield from _sign_of_zero(node)
+
+
+def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[Slip]:
+    for node in nodes:
+        yield from _roundings(node, form) if encodes else _unsigned(node, form)
+    for node in nodes:
+        if node.type == "integer" and (number := _number(node)) is not None:
+            yield from _numbers(node, [number + 1, number - 1])
+    for node in nodes:
+        yield from _operators(node)
+    for node in nodes:
+        if (number := _number(node)) is not None:
+            yield from _numbers(node, _near(node, number, form))
+
+
+def _comparison(node: Node) -> Node | None:
+    field = {"comparison": "operator", "attribute": "attribute"}.get(node.type)
+    return child(node, field) if field and field_text(node, field) in _TIES else None
+
+
+def _sign_of_zero(node: Node) -> Iterator[Slip]:
+    """`x < 0` takes -0.0 for a positive number, and `0.0` may be meant to be that."""
+    if node.type == "comparison" and (found := re.fullmatch(r"(\w+) < 0(?:\.0)?", text(node))):
+        yield Slip(node, f"{found[1]}.to_bits[DType.uint32]() >> 31 != 0")
+    if (
+        text(node) in ("0", "0.0")
+        and not node.child_count
+        and parent(node).type in ("list", "arguments")
+    ):
+        yield Slip(node, "-0.0")
+
+
+def _roundings(node: Node, form: Format) -> Iterator[Slip]:
+    """Yield the ways to make a shift, a bias or a cast round to the nearest even value."""
+    shift, operator = 23 - form.mantissa, field_text(node, "operator")
+    half = 1 << shift - 1
+    if node.type in _OPERATIONS and unwrap(child(node, "left")).type == "identifier":
+        word, right = field_text(node, "left"), child(node, "right")
+        bias = f"0x{half - 1:X} + (({word} >> {shift}) & 1)"
+        if operator in ("+", "+=") and _number(right) in (half, half - 1):
+            yield Slip(right, bias)
+        if operator == ">>" and _number(right) == shift:
+            yield Slip(child(node, "left"), f"({word} + {bias})")
+    if node.type == "call" and len(given := arguments(node)) == 1:
+        name, value = field_text(node, "function"), given[0][1]
+        is_plus_half = field_text(value, "operator") == "+" and field_text(value, "right") == "0.5"
+        rounded = f"round({text(child(value, 'left') if is_plus_half else value)})"
+        if re.fullmatch(r"U?Int\d*", name) and value.type != "call" and not _number(value):
+            yield Slip(value, rounded)
+        elif name == "floor" and is_plus_half:
+            yield Slip(node, rounded)
+
+
+def _unsigned(node: Node, form: Format) -> Iterator[Slip]:
+    """Yield masks that undo the spreading of a code's sign."""
+    is_widened = node.type == "call" and re.fullmatch(r"U?Int\d*", field_text(node, "function"))
+    if is_widened or (node.type == "binary_operator" and field_text(node, "operator") == ">>"):
+        for bits in dict.fromkeys((form.bits, min(form.bits, 8))):
+            value = text(node) if is_widened else f"({text(node)})"
+            masked = f"{value} & 0x{(1 << bits) - 1:X}"
+            is_alone = parent(node).type not in (*_OPERATIONS, "attribute", "unary_operator")
+            yield Slip(node, masked if is_alone else f"({masked})")
+
+
+def _operators(node: Node) -> Iterator[Slip]:
+    if node.type == "identifier":
+        yield from (Slip(node, name) for name in _NAMES.get(text(node), ()))
+    if node.type not in _OPERATIONS:
+        return
+    sign, left, right = (child(node, field) for field in ("operator", "left", "right"))
+    ending = "=" if node.type == "augmented_assignment" else ""
+    for other in _OPERATORS.get(text(sign).removesuffix(ending), ()):
+        level = LEVELS.get(other, 0)
+        if (
+            ending
+            or node.type == "comparison"
+            or demand(node) <= level <= min(map(binding, (left, right)))
+        ):
+            yield Slip(sign, other + ending)
+        else:
+            sides = [text(s) if binding(s) > level else f"({text(s)})" for s in (left, right)]
+            new = f" {other} ".join(sides)
+            yield Slip(node, new if demand(node) <= level else f"({new})")
+    if text(sign) in ("+", "-") and not parts(right):
+        yield Slip(node, text(left))
+
+
+def _near(node: Node, number: float, form: Format) -> list[float]:
+    """Return what a number may have been mistaken for: twice or half of it, or a format's own."""
+    unit, least = 2.0**form.mantissa, 2.0 ** (1 - form.bias)
+    if node.type == "float":
+        own = [unit, 1 / unit, least, least / unit, unit / least, 2.0 ** (127 - form.bias)]
+        is_power = np.frexp(number)[0] == 0.5
+        return [number * 2, number / 2, *(own if is_power else [])]
+    whole, above = int(number), field_text(parent(node), "operator")
+    if above.startswith(("<<", ">>")):
+        return [whole + 2, whole - 2, form.mantissa, 23 - form.mantissa, form.bits - 1]
+    if above.startswith("&"):
+        lowest = whole & -whole
+        return [
+            whole << 1 | lowest,
+            whole >> 1 & whole,
+            whole << 1,
+            whole >> 1,
+            whole | lowest >> 1,
+        ]
+    biases = [form.bias, 127 - form.bias, form.bias - 1, form.bias + form.mantissa, 127]
+    moved = [
+        whole + way * (1 << at) for at in (23, form.mantissa) for way in (1, -1) if whole >> at
+    ]
+    is_bias = above.startswith(("+", "-")) and 1 < whole < 256
+    return [whole * 2, whole // 2, *moved, *(biases if is_bias else [])]
+
+
+def _numbers(node: Node, numbers: list[float]) -> Iterator[Slip]:
+    spelled = dict.fromkeys(filter(None, (_spelled(number, node) for number in numbers)))
+    return (Slip(node, new) for new in spelled)
+
+
+def _number(node: Node) -> float | None:
+    if node.type == "integer":
+        return int(text(node).lstrip("0") or "0") if text(node).isdecimal() else int(text(node), 0)
+    return float(text(node)) if node.type == "float" else None
+
+
+def _single(number: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.float32(number))
+
+
+def _spelled(number: float, like: Node) -> str | None:
+    """Return a number in the style of a literal, or None if it is that literal or cannot be one."""
+    old = text(like)
+    if not 0 <= number < float("inf") or number == _number(like):
+        return None
+    if like.type == "float" or number != int(number):
+        return float_literal(number) if _single(number) == number else repr(float(number))
+    if old[:2].lower() == "0x":
+        digits = f"{int(number):0{len(old.replace('_', '')) - 2}X}"
+        return "0x" + (digits.lower() if old[2:].islower() else digits)
+    return f"0b{int(number):0{len(old) - 2}b}" if old[:2] == "0b" else str(int(number))
