@@ -133,7 +133,7 @@ def commit(root):
     return root
 
 
-def command(*arguments, **options):
+def command(*arguments, may_fail=False, **options):
     env = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": _RESULTS.name}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, each start takes a second more.
     env |= options.pop("env", {})
@@ -144,7 +144,7 @@ def command(*arguments, **options):
         **options,
     )
     failures = re.findall(r"the analysis of this code failed.*", str((done.stdout, done.stderr)))
-    assert not failures, failures[0][:500]
+    assert may_fail or not failures, failures[0][:500]
     return done
 
 

@@ -25,6 +25,7 @@ from migrator.project.tree import SUFFIXES, Project
 from migrator.prover.memo import keeping_in
 from migrator.records import Change, Finding
 from migrator.targets.blocks.quantisers import Quantiser, find_quantisers
+from migrator.targets.claims import false_claim
 from migrator.targets.find import find_candidates
 from migrator.targets.prefilter.files import candidate_modules
 from migrator.targets.prefilter.remembered import EmptyFiles
@@ -67,15 +68,18 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         known.save(empty)
     for doubt in [*doubts, *check_dtypes(context, candidates)]:
         reporter.add("unknown-format", *doubt)
-    for function, message in claims:
-        reporter.add(
-            "claimed-format", function.module, function.identifier, message, level(context)
-        )
     check_names(context, candidates)
     if candidates:
         from migrator.targets.whole.surroundings import in_their_surroundings
 
         candidates = in_their_surroundings(index, candidates)
+    for codec in (c for candidate in candidates for c in candidate.codecs):
+        if codec.surroundings.is_unscaled:
+            claims += filter(None, [false_claim(index, codec.function, project.machine, [])])
+    for function, message in claims:
+        reporter.add(
+            "claimed-format", function.module, function.identifier, message, level(context)
+        )
     quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
     blocks = report_scales(context, reporter, quantisers)
     report_nibbles(context, reporter, candidates)

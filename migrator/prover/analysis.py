@@ -12,7 +12,7 @@ from migrator.catalog.machines import Machine
 from migrator.prover import conventions, ir, stochastic, tabulate, witnesses
 from migrator.prover.domains import floats, standard
 from migrator.prover.domains.interval import Array, Interval, select, unsigned
-from migrator.prover.domains.steps import Steps, as_float, steps
+from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, as_float, steps
 from migrator.prover.ir import Fate, Undecidable
 from migrator.prover.masks import bits_used
 from migrator.prover.verdicts import (
@@ -104,6 +104,9 @@ class Analysis:
         nothing = steps([0], [int(tabulate.fate_code(Fate.OPEN))])
         table = self._surveyed().table if program.noise is None else nothing
         left = table.starts[tabulate.fate_of(table.codes) == Fate.OPEN]
+        if self.form.special == "none":  # It has no NaN, so those inputs are not judged.
+            ends = np.append(table.starts[1:], END)[tabulate.fate_of(table.codes) == Fate.OPEN]
+            left = left[(left & ~SIGN <= INFINITY) | (ends > (left & SIGN) + SIGN)]
         if not len(left):
             return table, None
         return witnesses.with_witnesses(program, self.form, self.machine, table), int(left[0])

@@ -134,10 +134,15 @@ class Scaling:
 
     @cached_property
     def is_quantiser(self) -> bool:
-        """Whether the scale follows the size of the maximum, whatever its sign."""
-        tried = top(self.form) * np.array([1.3, -1.3, 5.2, 1.3 / 4])
-        first, *others = np.abs(self.at(tried))
-        return bool(first > top(self.form) / 64 and np.allclose(others, first, rtol=1e-4))
+        """Whether the scale follows the maximum."""
+        first, *others = np.abs(self.at(top(self.form) * np.array([1.3, 5.2, 1.3 / 4])))
+        return bool(first > min(1, top(self.form) / 64) and np.allclose(others, first, rtol=1e-4))
+
+    @property
+    def misses_negatives(self) -> bool:
+        """Whether a negative element does not count for the scale, and so is cut off."""
+        positive, negative = np.abs(self.at([3, -3]))
+        return bool(negative > 2 * max(positive, self.limit))
 
     @cached_property
     def _samples(self) -> Array:
@@ -169,9 +174,24 @@ class Scaling:
         return next(fits, None)
 
     @property
+    def has_e4m3_scale(self) -> bool:
+        return self.rule is not None and self.rule.name.endswith("E4M3")
+
+    @property
+    def largest(self) -> float:
+        return top(self.form)
+
+    @property
     def reach(self) -> float:
         """The largest value that an element is encoded from."""
         return min(self.limit, float(np.nanmax(np.abs(self.at(self._samples)))))
+
+    @property
+    def has_narrow_range(self) -> bool:
+        """Whether maxima that a model can hold, large or small, lose more than ordinary ones."""
+        usual = self.limit / (1 - self.clipping.loss)
+        small = np.abs(self.at(self._samples / 4096))
+        return bool(self.past_its_scale or (small > usual * 1.01).any())
 
     @cached_property
     def past_its_scale(self) -> float | None:

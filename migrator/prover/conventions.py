@@ -15,6 +15,7 @@ from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, steps, uni
 SATURATING, NON_SATURATING = "OCP saturating", "OCP non-saturating"
 TRUNCATION = "bfloat16 truncation"
 _SCALES = {"down": "MX scale rule", "up": "E8M0 rounded up", "away": "E8M0 rounded to nearest"}
+_ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 _LEAST_NORMAL = 1 << 23
 
 
@@ -29,6 +30,8 @@ def rules_for(
         for rounding, name in _SCALES.items():
             if chosen.replace("nearest", "away") in ("", rounding):
                 yield name, _scale(form, old, rounding, of_block=of_block)
+        for mantissa in () if chosen else (1, 2, 3):
+            yield _ROUNDED_FIRST, _scale(form, old, "away", of_block=of_block, kept=mantissa)
     elif form.bits <= 8:
         nan = form.sign_bit if form.special == "fnuz" else form.magnitudes - 1
         saturating = standard.table_of(form, {"nan": nan})
@@ -65,10 +68,13 @@ def _taking(rule: Steps, old: Steps, ranges: list[tuple[int, int]], codes: Array
     return steps(starts, np.where(is_free & np.isin(given, codes), given, rule.at(starts)))
 
 
-def _scale(form: Format, old: Steps, rounding: str, *, of_block: bool) -> Steps:
-    """No rule speaks of negative inputs, and they differ on subnormals and on infinity."""
+def _scale(form: Format, old: Steps, rounding: str, *, of_block: bool, kept: int = 0) -> Steps:
+    """No rule speaks of negative inputs, and they differ on the least scale and on infinity."""
     nan = form.largest + 1
     rule = standard.table_of(form, {"rounding": rounding, "infinity": nan, "nan": nan})
-    rule = _taking(rule, old, [(1, _LEAST_NORMAL)], np.array([0, 1]))
+    if kept:  # A value goes up only if it does so with that many bits of mantissa.
+        codes = np.arange(1, nan)
+        rule = rule.patched(0, INFINITY, steps([0, *(codes << 23) - (1 << 22 - kept)], [0, *codes]))
+    rule = _taking(rule, old, [(0, _LEAST_NORMAL)], np.array([0, 1]))
     rule = _taking(rule, old, [(INFINITY, INFINITY + 1)], np.array([form.largest, nan]))
     return rule.patched(INFINITY if of_block else SIGN, END, old)

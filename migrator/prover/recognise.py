@@ -72,14 +72,28 @@ def match(program: ir.Program, machine: Machine, codes: Array | None = None) -> 
     for view, seen, forms in views:
         for tried in _settings(seen):
             found = nearest(tried, machine, codes, forms) or _rounder(tried, machine, view)
+            if found and found.form.bits == 8 and _is_swapped_half(tried, machine):
+                return None
             if found:
                 return _of_twins(found._replace(view=found.view or view), machine)
     for view, seen, forms in views:
         possible = [form for form in forms if len(reachable(form, codes)) >> form.bits]
         is_code = not seen.encodes or seen.result.dtype not in FLOATS
         if is_code and (like := likeness(seen, machine, possible)):
+            twin = twin_of(like.form)
+            if twin and like.power and specials_right(seen, twin, machine) == 2:
+                return None  # There are fnuz formats with other biases.
             return Match(like.form, seen, _FAULTY, view, True, like.power)
     return None
+
+
+def _is_swapped_half(program: ir.Program, machine: Machine) -> bool:
+    """A float16 whose bytes are swapped has an E5M2 code in its lower one."""
+    if program.encodes or ir.width(program.input) <= 8:
+        return False
+    codes, half = codes_tried(FORMATS["float16"]), standard.values(FORMATS["float16"])
+    run = tabulate.run_on(program, machine, codes >> 8 | (codes & 255) << 8, rough=True)
+    return bool((run.value.lo == half[codes]).mean() >= ENOUGH)
 
 
 def as_format(program: ir.Program, form: Format, machine: Machine) -> Match | None:

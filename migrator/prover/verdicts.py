@@ -152,7 +152,7 @@ def compare_decoders(
             if len(mine):
                 error = errors(np.where(fates[mine], np.nan, a[mine]), b[mine])
                 plainest = form.one + form.sign_bit * (name == "sign")
-                at = mine[worst_code(codes[mine], error, plainest * (name in ("rounding", "sign")))]
+                at = mine[worst_code(codes[mine], error, 0 if name == "subnormals" else plainest)]
                 code = code_text(form, int(codes[at]))
                 was, now = (_float_bits(side[at : at + 1]) for side in (a, b))
                 fate = _FATES.get(fates[at])

@@ -127,3 +127,14 @@ def traced(program: ir.Program, form: Format, machine: Machine, cause: Cause) ->
         wide = f"{int(unsigned(value)[0]):#018x}"
         cause = replace(cause, input=wide, input_decimal=decimal(float(value[0])))
     return replace(cause, path=place.path, line=place.line), "" if noise is None else str(noise[0])
+
+
+def multiplied(cause: Cause, factor: int) -> Cause:
+    """Return an encoder's cause with its input times a power of two."""
+    size = 4 if len(cause.input) <= 10 else 8
+    value = np.array([int(cause.input, 16)], f"u{size}").view(f"f{size}")
+    if np.isnan(value[0]):
+        return cause
+    value = value * factor
+    bits = f"{int(unsigned(value)[0]):#0{2 + 2 * size}x}"
+    return replace(cause, input=bits, input_decimal=decimal(float(value[0])))

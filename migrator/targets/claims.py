@@ -4,6 +4,7 @@ The name is only a reason to look.
 """
 
 import re
+from itertools import dropwhile
 from typing import NamedTuple
 
 from migrator.catalog.formats import FORMATS, Format
@@ -18,7 +19,7 @@ from migrator.targets.regions import Lowered
 _FP8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e3m4")
 _NAMES: dict[str, tuple[str, ...]] = {
     r"bf16|bfloat(?:_?16)?": ("bfloat16",),
-    r"f(?:p|loat)?16|half(?=_to|2|$)": ("float16",),
+    r"f(?:p|loat)?16|half": ("float16",),
     r"u?e4m3_?(?:fn)?uz": ("float8_e4m3fnuz",),
     r"u?e4m3(?:fn)?": ("float8_e4m3fn",),
     r"e5m2_?(?:fn)?uz": ("float8_e5m2fnuz",),
@@ -35,12 +36,9 @@ _FAMILIES = {
     r"(?:mx)?f(?:p|loat)?6": ("float6_e2m3fn", "float6_e3m2fn"),
     r"(?:mx|nv)?f(?:p|loat)?4": ("float4_e2m1fn",),
 }
-_CONVERTS = re.compile(r"(?:^|_)(?:to|from|as|(?:en|de)code|(?:de)?quant|(?:un)?pack|convert|cast)")
-_A_PART = re.compile(
-    r"exp|mant|frac|sign_|_sign$|max|min|ulp|eps|index|idx|size|count|err|log|step"
-)
-"""Such a function is named for something about a format, and not for its values."""
-_SCALE = re.compile(r"scale|_sf|sf_")
+_VERBS = r"to|from|as|2|(?:en|de)code|(?:de)?quant\w*|(?:un)?pack|convert|cvt|cast"
+_FLOATS = r"f(?:p|loat)?(?:32|64)|float|double|single"
+_OTHERS = r"bits|raw|codes?|byte|value|val|u(?:int)?(?:8|16)|scalar|simd|fast|rne?|sat|scale|ref"
 
 
 class Claim(NamedTuple):
@@ -51,19 +49,28 @@ class Claim(NamedTuple):
 def named_formats(name: str) -> list[Format]:
     """Return the formats that a name may mean, or none if it is not that of a conversion."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z]|[BFE][FP\d])(?<!E\d)", "_", name).lower()
-    if not _CONVERTS.search(words) or _A_PART.search(words):
+    words = re.sub(r"(?<=n|\d)_(?=(?:fn)?uz)|(?<=bfloat)_", "", words)
+    known = re.compile("|".join([*_NAMES, *_FAMILIES, _VERBS, _FLOATS, _OTHERS]))
+    # A library's own name may come first. Any other word says that it does something more.
+    listed = list(dropwhile(lambda word: not known.fullmatch(word), filter(None, words.split("_"))))
+    if not all(map(known.fullmatch, listed)) or not _has(listed, _VERBS):
         return []
 
     def among(names: dict[str, tuple[str, ...]]) -> list[str]:
-        shown = (key for key in names if re.search(rf"(?<![a-z0-9])(?:{key})(?![a-z0-9])", words))
-        return [dtype for key in shown for dtype in names[key]]
+        return [dtype for key in names if _has(listed, key) for dtype in names[key]]
 
+    if "half" in listed and not _has(listed, _FLOATS):
+        listed.remove("half")
     exact = among(_NAMES)
     has_narrow = any(FORMATS[dtype].bits <= 8 for dtype in exact)
     dtypes = exact if has_narrow else [*among(_FAMILIES), *exact]
-    if _SCALE.search(words) and not has_narrow:
+    if "scale" in listed and not has_narrow:
         return []  # It is the scale of that format's blocks.
     return [FORMATS[dtype] for dtype in dtypes]
+
+
+def _has(words: list[str], pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words)
 
 
 def false_claim(
@@ -90,6 +97,7 @@ def _has_signature(code: Lowered, form: Format) -> bool:
     ends = (code.takes.dtype, code.gives.dtype)
     held = code.gives.dtype if ends[0] in ir.FLOATS else code.takes.dtype
     is_code = held == form.dtype or (ir.is_integer(held) and ir.width(held) >= form.bits)
+    is_code &= held != "int32"  # Fixed point is held so, and is also called "fp16".
     has_float = not {*ir.FLOATS, *ir.HALVES}.isdisjoint(set(ends) - {held})
     # Of two further floats one is no scale, and at 1.0 it can make a right function look wrong.
     has_one_value = sum(given.role == "scale" for given in code.inputs) < 2 and not code.is_open

@@ -38,6 +38,8 @@ class Surroundings(NamedTuple):
     remarks: tuple[str, ...] = ()
     is_part: bool = False
     """Whether it converts only magnitudes, for code that sees to the sign."""
+    is_unscaled: bool = False
+    """Whether it is a wrong conversion if it is meant for its format at all."""
 
 
 def times(power: int) -> str:
@@ -67,6 +69,11 @@ class Codec(Lowered):
     @property
     def is_plain(self) -> bool:
         return self.view in ("", "to float16")
+
+    @property
+    def divisor(self) -> int:
+        """What its input is divided by before it is encoded, as a block's maximum is."""
+        return int(self.view.rpartition(" ")[2]) if self.view.startswith("divided") else 1
 
     @property
     def oddity(self) -> str | None:
@@ -117,7 +124,15 @@ class Codec(Lowered):
         if self.surroundings.doubt and verdict.causes:
             doubt = self.surroundings.doubt
             return Verdict("unknown", construct=doubt, path=place.path, line=place.line)
-        return verdict
+        return self._undivided(verdict)
+
+    def _undivided(self, verdict: Verdict) -> Verdict:
+        """Give each witness as the code takes it, where the program takes a quotient."""
+        if self.divisor == 1:
+            return verdict
+        from migrator.prover.witnesses import multiplied
+
+        return replace(verdict, causes=tuple(multiplied(c, self.divisor) for c in verdict.causes))
 
     @cached_property
     def nearest_rule(self) -> tuple[str, Verdict] | None:
@@ -127,7 +142,8 @@ class Codec(Lowered):
             return name, self.verdict if finite else Verdict("equivalent")
         if self.verdict.verdict == "unknown" or self.is_faulty:
             return None
-        return self.in_place.nearest_rule(of_block=self.view.startswith("divided"))
+        found = self.in_place.nearest_rule(of_block=self.divisor > 1)
+        return found and (found[0], self._undivided(found[1]))
 
     @property
     def judged(self) -> Verdict:
@@ -147,12 +163,10 @@ class Codec(Lowered):
     @property
     def remarks(self) -> tuple[str, ...]:
         found = list(self.surroundings.remarks)
-        if self.encodes and self.power:
-            found.append(f"its codes stand for {times(self.power)} its inputs")
         if self.rival:
             found.append(f"{self.rival.dtype} with a bias that is off by one fits as well")
         if self.view.startswith("divided"):
-            found.append(f"its inputs are given as `{self.inputs[0].name}` {self.view}")
+            found.append(f"it is held against the standard for `{self.inputs[0].name}` {self.view}")
         if self.view.startswith("to the lower"):
             found.append("only the lower of its two results is judged")
         return tuple(found)

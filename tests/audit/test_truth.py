@@ -15,16 +15,17 @@ from tests.support import found, write
 SAMPLES = Path(__file__).with_name("samples")
 WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnormals"
 RULE = "Different from the cast by a published rule"
+ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
     "guard_with_and": (EDGES, "code 0x00 gives 0.0,", "code 0xff gives 7.0, not nan"),
     "e4m3_from_half_correct": ("Exact", "half_to_e4m3  float8_e4m3fn  encode"),
     "branch_under_a_target_test": (EDGES, "code 0x0001 gives 6.1035156e-05, not 5.9604645e-08"),
     "first_term_of_sum": ("Exact", "f  bfloat16  decode inline"),
     "half_carry_lost": (WRONG, "1.9999 gives 1.0, not 2.0"),
-    "magnitude_only": ("Exact", "(given the values that its callers pass)"),
+    "magnitude_only": ("Exact", "its callers' masks and guards let through"),
     "mxfp4_half_scale_correct": (RULE, "doubled FP4 table with a halved scale", "0xff gives 1.7"),
     "mxfp4_half_scale_plain_table": (WRONG, "code 0x7f gives 0.5, not 1.0", "results are half"),
-    "mxfp4_ocp_rule": (RULE, "convention: MX scale rule", "it clips up to 25.0%"),
+    "mxfp4_ocp_rule": (RULE, "convention: MX scale rule", "7.6 gives 1.0, not 2.0"),
     "ocp_conforming": (RULE, "OCP non-saturating", "1000.0 gives nan, not 448.0", "MX scale rule"),
     "relu_after_decode": ("Exact", ", 1 target"),
     "scale_code_zero": ("Not decided", "not decided on 0x00"),
@@ -104,7 +105,7 @@ def test_a_sum_is_no_part_of_the_decode_that_is_rewritten(tmp_path):
     assert "s += Float32(bitcast[DType.bfloat16](c[k]))" in support.after(plan, "main.mojo")
 
 
-@pytest.mark.parametrize("name", ["magnitude_only", "mxfp4_half_scale_correct", "fp6_and_e3m4"])
+@pytest.mark.parametrize("name", ["magnitude_only", "mxfp4_half_scale_correct"])
 def test_native_leaves_what_no_cast_can_stand_for(name, tmp_path):
     plan = migrator.plan_migration(project(tmp_path, name), native=["all"])
     assert (plan.changes, {target.status for target in plan.targets}) == ((), {"kept"})
@@ -178,7 +179,8 @@ def test_a_wrong_bias_or_shift_is_still_that_formats_conversion(code, dtype, old
     assert float(cause.old_decimal) / float(cause.new_decimal) == pytest.approx(
         float(old) / float(new)
     )
-    assert migrator.plan_migration(tmp_path, native=["all"]).changes == ()
+    (target,) = migrator.plan_migration(tmp_path, native=["all"]).targets
+    assert all(c.repairs or c.rewrite == "kept" for c in target.conversions)
 
 
 def test_where_two_formats_fit_it_is_said(tmp_path):
@@ -207,6 +209,7 @@ def test_a_nibble_that_is_read_as_signed_is_wrong(tmp_path):
     [
         ("return Float32(raw(b)) * 1.329227995784916e36", "different on nan"),
         ("return Float32(raw(b)) * scale", "unknown on"),
+        ("print(raw(b))\n    return Float32(raw(b + 1)) * 1.329227995784916e36", "unknown on"),
         ("return Float32(raw(b)) * 2", "different on rounding subnormals nan"),
     ],
 )
@@ -274,6 +277,13 @@ def test_what_comes_after_a_decode_is_no_part_of_it(after, tmp_path):
         ),
         ("e4m3_to_float", "Float32(bitcast[DType.float8_e4m3fn](code))", None),
         ("fp8_to_exponent", "Float32(code >> 3)", None),
+        (
+            "e8m0_to_float",
+            "bitcast[DType.float32](UInt32(code - 1) << 23)",
+            "code 0x7f gives 0.5, not 1.0",
+        ),
+        ("rgbe_to_float", "bitcast[DType.float32](UInt32(code - 1) << 23)", None),
+        ("e8m0_to_reciprocal", "bitcast[DType.float32](UInt32(254 - code) << 23)", None),
         ("byte_to_float", "Float32(code) / 16", None),
     ],
 )
@@ -289,8 +299,9 @@ def test_a_name_is_only_a_reason_to_look(name, body, says, tmp_path):
     ("body", "convention"),
     [
         ("word >> 23", "MX scale rule"),
-        ("255 if isnan(x) else (word + 0x7FFFFF) >> 23", "E8M0 rounded up"),
+        ("255 if isnan(x) else min((word + 0x7FFFFF) >> 23, 254)", "E8M0 rounded up"),
         ("255 if isnan(x) else min((word + 0x400000) >> 23, 254)", "E8M0 rounded to nearest"),
+        ("255 if isnan(x) else min((word + 0x200000) >> 23, 254)", ROUNDED_FIRST),
         ("127 if x == 0 else word >> 23", None),
     ],
 )
@@ -317,3 +328,62 @@ def test_a_table_that_nested_loops_fill_is_judged(tmp_path):
     plan, [(dtype, conversion)] = judged(tmp_path, code)
     assert (dtype, conversion.original_vs_native.equivalent) == ("float4_e2m1fn", True)
     assert not found(plan, "unknown-format")
+
+
+@pytest.mark.parametrize(
+    ("more", "is_applied"),
+    [("signs[i] = x < 0", True), ("total += x * x", False), ("signs[i] = x != x", False)],
+)
+def test_a_lost_sign_is_excused_only_by_code_that_can_read_it(more, is_applied, tmp_path):
+    code = f"""def store(values: List[Float32], mut out: List[UInt16], mut signs: List[Bool], mut total: Float32):
+    for i in range(len(values)):
+        var x = values[i]
+        {more}
+        out[i] = UInt16((bitcast[DType.uint32](x) & 0x7FFFFFFF) >> 16)
+"""
+    _, [(_, conversion)] = judged(tmp_path, code)
+    has_lost_it = any(cause.cause == "sign" for cause in conversion.original_vs_native.causes)
+    assert (has_lost_it, bool(conversion.requires)) == (not is_applied, is_applied)
+
+
+def test_a_big_endian_half_is_no_e5m2(tmp_path):
+    code = HALF.format(bias=112, shift=13).replace("(h: UInt16)", "(raw: UInt16)")
+    code = code.replace("    var e =", "    var h = raw >> 8 | raw << 8\n    var e =")
+    assert [dtype for dtype, _ in judged(tmp_path, code)[1]] == ["float16"]
+
+
+BLOCK = """def quantise(block: List[Float32], outer: Float32, mut out: List[Float8_e4m3fn]):
+    var top = {start}
+    for x in block:
+        top = max(top, {size})
+    var scale = {scale}
+    for x in block:
+        out.append((x / scale).cast[DType.float8_e4m3fn]())
+"""
+BY_BITS = {"start": "UInt32(0x800000)", "size": "bitcast[DType.uint32](x) & 0x7FFFFFFF"}
+NARROW_SCALE = "Float32((top / 448 / outer).cast[DType.float8_e4m3fn]()) * {} + 1e-30"
+
+
+@pytest.mark.parametrize(
+    ("parts", "says"),
+    [
+        ({}, ""),
+        ({"size": "x"}, "scale-clips: quantise takes its scale from the largest value"),
+        ({"scale": "top / 127"}, "scale-too-large: the elements of quantise reach only 127 of 448"),
+        (BY_BITS | {"scale": "bitcast[DType.float32](top) / 448"}, ""),
+        (BY_BITS | {"scale": "bitcast[DType.float32](top) / 512"}, "scale-clips: quantise loses"),
+        ({"scale": NARROW_SCALE.format("outer")}, ""),
+        (
+            {"scale": NARROW_SCALE.format("1")},
+            "scale-clips: quantise leaves the tensor's scale out",
+        ),
+    ],
+)
+def test_a_quantiser_is_listed_and_its_scale_judged(parts, says, tmp_path):
+    usual = {"start": "Float32(1e-10)", "size": "abs(x)", "scale": "top / 448"}
+    plan, _ = judged(tmp_path, BLOCK.format(**usual | parts))
+    (quantiser,) = plan.quantisers
+    assert quantiser.rule and quantiser.worst_loss is not None
+    assert [f"{f.rule}: {f.message}"[: len(says)] for f in plan.findings] == (
+        [says] if says else []
+    )

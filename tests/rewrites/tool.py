@@ -33,7 +33,8 @@ class Tool:
         # Python looks in the working directory first, so that must not be a tree of the tool.
         env = {"PYTHONPATH": str(self.tree), "PYTHONPYCACHEPREFIX": _BYTECODE.name}
         try:
-            return support.command(*arguments, cwd=folder, env=env, text=True, timeout=TIMEOUT)
+            options = {"cwd": folder, "env": env, "text": True, "timeout": TIMEOUT}
+            return support.command(*arguments, may_fail=True, **options)
         except subprocess.TimeoutExpired:
             return subprocess.CompletedProcess((), 2, "", f"no answer in {TIMEOUT} seconds")
 

@@ -40,7 +40,8 @@ class _Row(NamedTuple):
 def _gravity(conversion: Conversion) -> Gravity:
     if conversion.convention and conversion.original_vs_native.causes:
         return Gravity.CONVENTION
-    return gravity(conversion.direction == "encode", conversion.judged)
+    verdict = conversion.original_vs_native if conversion.convention else conversion.judged
+    return gravity(conversion.direction == "encode", verdict)
 
 
 def _judged(target: Target) -> list[Conversion]:
@@ -127,7 +128,9 @@ def quantisers(run: Outcome) -> list[str]:
         head = f"  {phrases.where(run, found.path, found.line)}  {printable(found.name)}"
         lines.append(f"{head}  {found.dtype}" if found.dtype else head)
         if found.worst_loss is None:
-            lines.append("      not judged: it may be one, but its scale cannot be followed")
+            lines.append(
+                "      not judged: it takes a maximum and encodes, by no scale that is seen"
+            )
             continue
         loss = f"clips up to {found.worst_loss:.1%}" if found.worst_loss >= 0.0005 else "clips none"
         facts = [f"its scale is {found.rule}", f"it {loss} of a maximum", *found.remarks]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.edits import offset_of_line
@@ -10,6 +11,9 @@ from migrator.passes.model import Context
 from migrator.passes.reporter import Reporter
 from migrator.records import BlockQuantiser, Finding, Severity
 from migrator.targets.blocks.quantisers import Quantiser
+
+if TYPE_CHECKING:
+    from migrator.prover.blocks import Scaling
 
 NOTABLE = 0.01
 """Less is lost to the rounding of a 16-bit scale."""
@@ -32,9 +36,7 @@ def clips(quantiser: Quantiser) -> bool:
     return scaling.clipping.loss > NOTABLE
 
 
-def _comes_back(quantiser: Quantiser, maximum: float) -> str:
-    scaling = quantiser.scaling
-    assert scaling
+def _comes_back(scaling: "Scaling", maximum: float) -> str:
     back = maximum * scaling.limit / abs(float(scaling.at([maximum])[0]))
     return f"the block [{maximum:.7g}] comes back as [{back:.4g}]"
 
@@ -43,7 +45,9 @@ def clipped(quantiser: Quantiser) -> str:
     assert quantiser.scaling
     loss, witness, is_proven = quantiser.scaling.clipping
     most = f"up to {loss:.1%}" + ("" if is_proven else " (the worst found)")
-    return f"loses {most} of a block's maximum by clipping: {_comes_back(quantiser, witness)}"
+    return (
+        f"loses {most} of a block's maximum by clipping: {_comes_back(quantiser.scaling, witness)}"
+    )
 
 
 def saturation(quantiser: Quantiser) -> str | None:
@@ -51,7 +55,23 @@ def saturation(quantiser: Quantiser) -> str | None:
     scaling = quantiser.scaling
     if scaling is None or quantiser.has_outer_scale or not scaling.past_its_scale:
         return None
-    return f"has a scale that itself saturates: {_comes_back(quantiser, scaling.past_its_scale)}"
+    return f"has a scale that itself saturates: {_comes_back(scaling, scaling.past_its_scale)}"
+
+
+def _other_clipping(quantiser: Quantiser) -> Iterator[str]:
+    scaling = quantiser.scaling
+    if scaling is None:
+        return
+    yield from filter(None, [saturation(quantiser)])
+    if scaling.misses_negatives:
+        yield f"takes its scale from the largest value, not magnitude: {_comes_back(scaling, -3)}"
+    # Beside a block's E4M3 scale, a further number is the tensor's scale.
+    for spelled, other in quantiser.at_other_scales if scaling.has_e4m3_scale else ():
+        if (quotient := abs(other.at([3])[0])) > 2 * scaling.limit:
+            yield (
+                f"leaves the tensor's scale out of its elements: at {spelled} the maximum is "
+                f"encoded from {quotient:.3g}, and is cut off at {scaling.limit:g}"
+            )
 
 
 def report_scales(
@@ -74,8 +94,11 @@ def _report_scale(context: Context, reporter: Reporter, quantiser: Quantiser) ->
     if scaling and clips(quantiser):
         how = f"; its scale is {scaling.rule.name}" if scaling.rule else ""
         reporter.add("scale-clips", *place, f"{name} {clipped(quantiser)}{given}{how}", severity)
-    if fault := saturation(quantiser):
-        reporter.add("scale-clips", *place, f"{name} {fault}{given}", severity)
+    for how in _other_clipping(quantiser):
+        reporter.add("scale-clips", *place, f"{name} {how}", severity)
+    if scaling and not quantiser.has_outer_scale and scaling.reach < scaling.largest / 2.01:
+        message = f"the elements of {name} reach only {scaling.reach:.4g} of {scaling.largest:g}"
+        reporter.add("scale-too-large", *place, message + given, severity)
     if scaling and (fault := scaling.at_zero):
         message = f"{name} fails on a block of zeros{given}: {fault}"
         reporter.add("zero-block", *place, message, severity)
@@ -85,13 +108,11 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
     scaling, where = quantiser.scaling, (quantiser.function.qualified, *quantiser.place)
     if scaling is None:
         return BlockQuantiser(*where, quantiser.dtype, None, None)
-    from migrator.prover.blocks import top
-
     remarks = [f"judged at {', '.join(quantiser.assumed)}"] if quantiser.assumed else []
-    if scaling.reach < _MOST_OF_THE_RANGE * top(scaling.form):
-        remarks.append(f"its elements reach only {scaling.reach:.4g} of {top(scaling.form):g}")
-    if saturation(quantiser):
-        remarks.append(f"that holds only for maxima up to {scaling.span[1]:g}")
+    if scaling.reach < _MOST_OF_THE_RANGE * scaling.largest:
+        remarks.append(f"its elements reach only {scaling.reach:.4g} of {scaling.largest:g}")
+    if scaling.has_narrow_range:
+        remarks.append("that holds for maxima from {:.3g} to {:g}".format(*scaling.span))
     rule = scaling.rule.name if scaling.rule else "made by none of the usual rules"
     loss = round(float(scaling.clipping.loss), 4)
     return BlockQuantiser(*where, quantiser.dtype, rule, loss, tuple(remarks))

@@ -31,10 +31,9 @@ def gravity_of(encodes: bool, cause: Cause) -> Gravity:
     is_ordinary = cause.cause in ("rounding", "sign") or (
         cause.cause == "zero" and _number(cause.new_decimal) == 0
     )
-    if cause.cause == "subnormals":  # The narrowest formats have theirs among everyday numbers.
-        is_ordinary = (
-            abs(_number(cause.input_decimal if encodes else cause.new_decimal) or 0) >= 0.1
-        )
+    # The narrowest formats have their subnormals among everyday numbers, and any code can go wrong.
+    meant = abs(_number(cause.input_decimal if encodes else cause.new_decimal) or 0)
+    is_ordinary |= cause.cause != "overflow" and 0.1 <= meant <= 10
     return Gravity.ORDINARY if is_ordinary else Gravity.RANGE
 
 

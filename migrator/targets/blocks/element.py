@@ -150,6 +150,8 @@ class OneElement:
 
         if start not in data:
             return False
+        if start.dtype == "uint32":  # The bits of magnitudes are in the order of their values.
+            return results(0x7F000000) == [0x7F000000] * 2 != results(0)
         high, low = results(1024), results(-1024)
         return high != low and (high == [1024, 1024] or low == [-1024, -1024])
 
@@ -230,7 +232,7 @@ def _is_modelled(call: Node) -> bool:
 
 
 def _at_start(value: Node | None, variable: Node) -> Node | None:
-    if value is None or value.dtype not in ir.FLOATS:
+    if value is None or value.dtype not in (*ir.FLOATS, "uint32"):
         return None
     return make(START, value.dtype, value, value=variable.value)
 

@@ -1,6 +1,6 @@
 """Find the functions that take a block's maximum, scale its elements by that, and encode them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from migrator.catalog import stdlib
@@ -33,6 +33,8 @@ class Quantiser:
     dtype: str | None = None
     has_outer_scale: bool = False
     """Whether its scale also depends on some other number, such as the tensor's own scale."""
+    at_other_scales: "tuple[tuple[str, Scaling], ...]" = ()
+    """The same with that number at other values, each with its spelling."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -126,7 +128,7 @@ class _Search:
 def _has_reduction(view: "OneElement") -> bool:
     for node in view.top.graph.sites:
         is_named = node.op == "apply" and node.value.name in stdlib.REDUCTIONS
-        if node.dtype in ir.FLOATS and (node.op == "after" or is_named):
+        if node.dtype in (*ir.FLOATS, "uint32") and (node.op == "after" or is_named):
             view.value(view.top, node)
     return view.has_reduction
 
@@ -162,11 +164,13 @@ def _quantiser(view: "OneElement", sink: "Sink", settings: tuple[str, ...]) -> Q
     scaling = Scaling(scaled, given, code, sink.form, view.machine) if scaled and given else None
     if scaling and not scaling.is_quantiser:
         scaling = None
+    varied = []
+    for size in (4.0, 0.25) if scaling and len(others) == 1 else ():
+        made = formulas.as_program(quotient, sink.when, item, tensor | dict.fromkeys(others, size))
+        if made and scaling:
+            spelled = f"{next(iter(others)).value.name}={size}"
+            varied.append((spelled, replace(scaling, quotient=made)))
+    function, has_outer_scale = view.top.graph.function, bool(others or tensor)
     return Quantiser(
-        view.top.graph.function,
-        quotient.place,
-        scaling,
-        assumed,
-        sink.form.dtype,
-        bool(others or tensor),
+        function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale, tuple(varied)
     )

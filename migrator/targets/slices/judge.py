@@ -23,6 +23,7 @@ from migrator.targets.slices import sites
 from migrator.targets.slices.sources import Source
 from migrator.targets.slices.trials import Trial, Trials, only_casts
 from migrator.targets.whole.extent import only_uses_one
+from migrator.targets.whole.uses import users_in
 
 if TYPE_CHECKING:
     from migrator.prover.recognise import Match
@@ -222,7 +223,7 @@ class Judge:
     ) -> bool:
         """A format with its source's exponent is a field of that, which other code reads too."""
         form, is_rounder = found.form, found.view.startswith("kept")
-        if len(trial.source.given) > 1 and form.bits <= 8:
+        if (len(trial.source.given) > 1 and form.bits <= 8) or (found.is_faulty and trial.guards):
             return False
         if not found.program.encodes:
             if any(node.op == "encode" for node in steps):
@@ -230,14 +231,24 @@ class Judge:
             (source, *_), is_byte = trial.source.given, top == 255 or trial.source.takes == "int8"
             while only_casts(source):
                 source = source.args[0]
-            if source.op in ("add", "sub") and any(arg.is_constant for arg in source.args):
+            if _adds_a_constant(source):
                 return False  # That is a part of the bias.
             return not form.is_scale or (is_byte and not has_ingredient(operations([source])))
+        if form.is_scale and self._is_offset_later(trial.result):
+            return False
         is_shift = form.exponent == (5 if trial.source.takes == "float16" else 8)
         if not (is_shift or is_rounder or found.is_faulty):
             return True
         is_narrow = ir.width(trial.result.dtype) == ir.width(form.storage)
         return (not form.is_scale if is_rounder else is_narrow) and self._is_sealed(trial)
+
+    def _is_offset_later(self, code: Node) -> bool:
+        """Return whether a code is used only once a constant is added, which is then its bias."""
+        users = users_in(self.graph)[code]
+        offset = (
+            _adds_a_constant(u) or (only_casts(u) and self._is_offset_later(u)) for u in users
+        )
+        return bool(users) and all(offset) and code not in self.graph.results
 
     def _is_sealed(self, trial: Trial) -> bool:
         """Return whether nothing else reads the integers that a slice computes on its way."""
@@ -254,6 +265,10 @@ class Judge:
         )
         own = set(nodes.in_order([trial.result, *trial.guards], trial.source.given))
         return all(node in own or integers.isdisjoint(node.args) for node in outside)
+
+
+def _adds_a_constant(node: Node) -> bool:
+    return node.op in ("add", "sub") and any(arg.is_constant for arg in node.args)
 
 
 def _slots(trial: Trial, extras: list[Node]) -> dict[Node, ir.Expr]:

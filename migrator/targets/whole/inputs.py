@@ -15,6 +15,7 @@ from migrator.graph.nodes import TRUE, Node, both, in_order, make, negation
 from migrator.prover import ir
 from migrator.targets.slices.cuts import Cuts
 from migrator.targets.slices.ranges import Ranges, is_size
+from migrator.targets.whole.factors import number_of
 from migrator.targets.whole.uses import Use, conjuncts
 
 
@@ -25,6 +26,25 @@ def either(first: Node, second: Node) -> Node:
 def is_not_negative(value: Node) -> Node:
     signed = f"int{ir.width(value.dtype)}"
     return make("le", "bool", nodes.constant(signed, 0), make("bitcast", signed, value))
+
+
+def least_of(value: Node) -> float | None:
+    """Return a bound below a float that is never a NaN, as a maximum that starts at 0 is not."""
+    if value.op == "after":
+        (variable, following), *_ = nodes.loop_variables(value)
+        test, *arms = following.args or [following]
+        is_chosen = following.op == "select" and test.op in ("lt", "le")
+        grows = following.op == "max" and variable in following.args
+        grows |= is_chosen and test.args == (variable, arms[0]) and arms[1] is variable
+        return least_of(variable.args[0]) if grows else None
+    if value.op == "max":
+        return max((x for x in map(least_of, value.args) if x is not None), default=None)
+    if value.op in ("mul", "truediv") and (factor := number_of(value.args[1])) and factor > 0:
+        least = least_of(value.args[0])  # A little less, since the result is rounded.
+        if least is not None and least >= 0:
+            return least * (factor if value.op == "mul" else 1 / factor) * 0.999
+    number = number_of(value)
+    return number if number == number else None
 
 
 class Inputs:
@@ -54,6 +74,8 @@ class Inputs:
 
     def _float_bounds(self, node: Node, value: Node, tests: tuple[Node, ...]) -> list[Node]:
         found = [is_not_negative(value)] if is_size(self.use.graph, node) else []
+        if (least := least_of(node)) is not None:
+            found.append(make("le", "bool", nodes.constant(node.dtype, least), value))
         if node.op in ("min", "max") and any(arg.is_constant for arg in node.args):
             limit, other = sorted(node.args, key=lambda arg: not arg.is_constant)
             found.append(

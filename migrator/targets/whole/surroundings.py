@@ -12,38 +12,55 @@ from migrator.mojo.usage.faults import confined_to
 from migrator.prover import ir, recognise
 from migrator.targets.model import Candidate, Codec, Surroundings, times
 from migrator.targets.whole.factors import Factors, Product
-from migrator.targets.whole.inputs import Inputs, either, is_not_negative
-from migrator.targets.whole.uses import Use, calls, is_read_elsewhere
+from migrator.targets.whole.inputs import Inputs, either, is_not_negative, least_of
+from migrator.targets.whole.uses import Use, calls, is_sign_read_elsewhere
 
 _DOUBLED_AND_HALVED = "doubled FP4 table with a halved scale"
+_LET_THROUGH = "the inputs that its callers' masks and guards let through"
 _HOST_BIASES = (15, 127)
 
 
 def in_their_surroundings(index: Index, candidates: list[Candidate]) -> list[Candidate]:
     decoders = [c for candidate in candidates for c in candidate.codecs if not c.encodes]
-    powers: dict[Symbol | Node, int] = {
-        codec.span.result if codec.span and codec.region.nodes else codec.function: codec.power
-        for codec in decoders
-    }
-    is_paired = any(map(_is_doubled, decoders)) and any(map(_is_halved, decoders))
-    factors, judged = Factors(index, powers), []
+    factors = Factors(index, {_key(codec): codec.power for codec in decoders})
+    products: dict[Codec, list[Product]] = {}
+    for codec in (codec for codec in decoders if codec.power):
+        with confined_to(index, codec.function.module, codec.function.node):
+            products[codec] = _products(codec, factors)
+    paired = _paired(products)
+
+    judged = []
     for candidate in candidates:
         with confined_to(index, candidate.symbol.module, candidate.symbol.node):
             codecs = candidate.codecs
             if candidate.kind != "struct":
-                codecs = tuple(_confined(index, _scaled(c, factors, is_paired)) for c in codecs)
+                scaled = (_scaled(c, products.get(c, []), is_paired=c in paired) for c in codecs)
+                codecs = tuple(_confined(index, codec) for codec in scaled)
             # Prove each now, where a fault in one can still be confined.
             if all(codec.verdict for codec in codecs):
                 judged.append(replace(candidate, codecs=codecs))
     return judged
 
 
-def _is_doubled(codec: Codec) -> bool:
-    return codec.form.bits == 4 and codec.power == 1
+def _key(codec: Codec) -> Symbol | Node:
+    return codec.span.result if codec.span and codec.region.nodes else codec.function
 
 
-def _is_halved(codec: Codec) -> bool:
-    return codec.form.bits == 8 and codec.power == -1
+def _products(codec: Codec, factors: Factors) -> list[Product]:
+    if codec.span and codec.region.nodes:
+        return list(factors.after(codec.span.graph, codec.span.result, Product(codec.power)))
+    return list(factors.at_calls(codec.function, Product(codec.power)))
+
+
+def _paired(products: dict[Codec, list[Product]]) -> set[Codec]:
+    """Return each doubled FP4 decoder that is multiplied by a halved scale, and those scales."""
+    halved = {_key(c): c for c in products if (c.form.bits, c.power) == (8, -1)}
+    found = set()
+    for codec in (c for c in products if (c.form.bits, c.power) == (4, 1)):
+        for product in (product for product in products[codec] if product.power == 0):
+            if scales := [halved[key] for key in product.decoders if key in halved]:
+                found |= {codec, *scales}
+    return found
 
 
 def _is_usual(form: Format, power: int) -> bool:
@@ -53,39 +70,47 @@ def _is_usual(form: Format, power: int) -> bool:
     return power in (form.bias - bias for bias in _HOST_BIASES) or (form.bits, power) == (4, 1)
 
 
-def _scaled(codec: Codec, factors: Factors, is_paired: bool) -> Codec:
-    """Tell a wrong bias from a factor that is made up for later."""
-    if codec.encodes or not codec.power:
-        return codec
-    start = Product(codec.power)
-    if codec.span and codec.region.nodes:
-        products = list(factors.after(codec.span.graph, codec.span.result, start))
-    else:
-        products = list(factors.at_calls(codec.function, start))
-    made_up = [product for product in products if product.power == 0]
-    has_partner = is_paired and (_is_doubled(codec) or _is_halved(codec))
-    meets_decoder = any(product.has_decoder for product in products)
-    size = f"its results are {times(codec.power)} the standard's"
+def _of_an_encoder(codec: Codec) -> Surroundings:
+    size = f"its codes stand for {times(codec.power)} its inputs"
+    if any(given.role == "scale" for given in codec.inputs):
+        return Surroundings(doubt=f"{size}, and the scale that it is given may undo that")
+    if codec.form.is_scale:
+        doubt = f"{size}, as do other codes for a power of two"
+        return Surroundings(doubt=doubt, is_unscaled=True)
+    return Surroundings(remarks=(size,))
 
-    if has_partner and (made_up or not meets_decoder):
-        found = Surroundings((size,), power=codec.power, convention=_DOUBLED_AND_HALVED)
-    elif made_up:
-        found = Surroundings((f"{size}, which a later factor undoes",), power=codec.power)
+
+def _scaled(codec: Codec, products: list[Product], *, is_paired: bool) -> Codec:
+    """Tell a wrong bias from a factor that is made up for later."""
+    if not codec.power:
+        return codec
+    if codec.encodes:
+        return replace(codec, surroundings=_of_an_encoder(codec))
+    size, power = f"its results are {times(codec.power)} the standard's", codec.power
+    is_usual = _is_usual(codec.form, power)
+    # To halve a sum of two values may just be to take their mean.
+    undone = [p for p in products if p.power == 0 and (is_usual or not p.is_summed)]
+    left = [product for product in products if product not in undone]
+    is_open = any(product.has_unknown or product.is_kept for product in left)
+
+    if abs(power) == 1 and is_usual and any(product.decoders for product in left):
+        found = Surroundings(remarks=(f"{size}, and the decoder beside it does not undo that",))
+    elif is_paired:
+        found = Surroundings((size,), power=power, convention=_DOUBLED_AND_HALVED)
+    elif undone and not left:
+        found = Surroundings((f"{size}, which a later factor undoes",), power=power)
     elif codec.view == recognise.AS_INTEGERS:
-        found = Surroundings((f"{size}, as integers",), power=codec.power)
-    elif _is_usual(codec.form, codec.power) and _may_be_made_up(codec.power, products):
+        found = Surroundings((f"{size}, as integers",), power=power)
+    elif undone:
+        found = Surroundings(doubt=f"{size}, and only some of its uses are seen to undo that")
+    elif is_usual and is_open:
         found = Surroundings(doubt=f"{size}, and another factor may or may not undo that")
+    elif codec.form.is_scale:
+        doubt = f"{size}, as are those of other codes for a power of two"
+        found = Surroundings(doubt=doubt, is_unscaled=True)
     else:
         found = Surroundings(remarks=(f"{size}, and nothing is seen to scale them back",))
     return replace(codec, surroundings=found)
-
-
-def _may_be_made_up(power: int, products: list[Product]) -> bool:
-    """A scale is halved only for a doubled table, so beside a plain one it is wrong."""
-    if abs(power) == 1:
-        meets_decoder = any(product.has_decoder for product in products)
-        return not meets_decoder and any(product.has_unknown for product in products)
-    return any(product.has_unknown or product.is_kept for product in products)
 
 
 def _confined(index: Index, codec: Codec) -> Codec:
@@ -94,28 +119,35 @@ def _confined(index: Index, codec: Codec) -> Codec:
     if (
         span is None
         or not codec.in_place.against_native.causes
-        or codec.view.startswith(("from", "divided"))
+        or codec.view.startswith("from")
     ):
         return codec
     value = nodes.argument("value", takes)
     if codec.region.nodes:
         uses = [Use(span.graph, span.sources[0], span.result, ())]
+        if (least := least_of(span.sources[0])) is not None and span.sources[0].dtype == takes:
+            bound = nodes.constant(takes, least / codec.divisor)
+            test = nodes.make("le", "bool", bound, value)
+            why = f"a value of {least:g} or more" if least else "a value that is no NaN"
+            codec = _given(codec, value, test, why)
     else:
         uses = []
         for use in calls(index, codec.function):
             if use is None or (_takes_all(codec, use, value) and not _has_no_sign(codec)):
                 return codec
             uses.append(use)
-        if any(not use.given.is_constant for use in uses):
+        # What is known of an argument says nothing of its quotient by a scale.
+        is_scaled = codec.encodes and any(given.role == "scale" for given in codec.inputs)
+        if any(not use.given.is_constant for use in uses) and not is_scaled:
             tests = (Inputs(use, codec.machine).test(value) for use in uses)
-            codec = _given(codec, value, reduce(either, tests), "the values that its callers pass")
+            codec = _given(codec, value, reduce(either, tests), _LET_THROUGH)
 
     varying = [use for use in uses if not use.given.is_constant]
     if not _has_no_sign(codec) or not varying:
         return codec
     if not any(cause.cause == "sign" for cause in codec.in_place.against_native.causes):
         is_part = not codec.encodes
-    elif is_part := all(map(is_read_elsewhere, varying)):
+    elif is_part := all(is_sign_read_elsewhere(use, codec.form.sign_bit) for use in varying):
         why = "a sign that is applied elsewhere; only magnitudes are judged"
         codec = _given(codec, value, _is_magnitude(codec, value), why)
     return replace(codec, surroundings=codec.surroundings._replace(is_part=is_part))

@@ -13,8 +13,10 @@ from migrator.graph.values import Value
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import parent
 from migrator.mojo.types.infer import Index
+from migrator.prover.ir import FLOATS
 from migrator.targets.bindings import calls_of
 
+_ANY_BIT = -1
 LOOKING = Binding(hopes=True)
 _USERS: WeakKeyDictionary[Graph, dict[Node, list[Node]]] = WeakKeyDictionary()
 
@@ -93,13 +95,48 @@ def calls(index: Index, function: Symbol) -> Iterator[Use | None]:
             yield Use(graph, given, value.expr, tests) if given else None
 
 
-def is_read_elsewhere(use: Use) -> bool:
-    """Return whether other code reads what a conversion is given, or what that is computed from."""
+def is_sign_read_elsewhere(use: Use, bit: int) -> bool:
+    """Return whether other code may read the sign of what a conversion is given.
+
+    For a code, `bit` has the sign's bit set. It is followed back through casts, masks and shifts.
+    """
     own = set(in_order([use.result], ends=nodes.UNKNOWN - {"carried"}))
-    origins = {node for node in in_order([use.given], ends=nodes.UNKNOWN) if not node.is_constant}
-    users = users_in(use.graph)
-    if any(user not in own for node in origins for user in users[node]):
+    users, pending = users_in(use.graph), [(use.given, bit)]
+    for node, place in pending:
+        if any(_reads_sign(users, user, node, place) for user in users[node] if user not in own):
+            return True
+        if node.op == "load":
+            alike = (n for n in use.graph.nodes if n.op == "load" and n.args[1:] == node.args[1:])
+            if any(other is not node for other in alike):
+                return True
+        elif node.op not in nodes.UNKNOWN:
+            place = _shifted(node, place, 1) if node.op in ("cast", "and", "rshift") else _ANY_BIT
+            pending += [
+                (arg, place)
+                for arg in node.args
+                if not arg.is_constant and (arg, place) not in pending
+            ]
+    return False
+
+
+def _shifted(node: Node, bit: int, way: int) -> int:
+    """Move a bit back (`way` 1) or forth (-1) through an operation that may be a shift."""
+    if node.op != "rshift" or bit == _ANY_BIT:
+        return bit
+    if node.args[1].op != "const":
+        return _ANY_BIT
+    by: int = node.args[1].value
+    return bit << by if way > 0 else bit >> by
+
+
+def _reads_sign(users: dict[Node, list[Node]], user: Node, value: Node, bit: int) -> bool:
+    if value.dtype in FLOATS:
+        is_own_square = user.op in ("mul", "eq") and user.args[0] is user.args[1]
+        return not is_own_square and user.op not in ("abs", "isnan", "isinf", "isfinite")
+    if user.op == "and" and (masks := [arg.value for arg in user.args if arg.op == "const"]):
+        bit &= masks[0]
+    elif user.op in ("cast", "rshift"):
+        bit = _shifted(user, bit, -1)
+    else:
         return True
-    loaded = {node.args[1:] for node in origins if node.op == "load"}
-    others = (node for node in use.graph.nodes if node.op == "load" and node not in origins)
-    return any(node.args[1:] in loaded for node in others)
+    return bool(bit) and any(_reads_sign(users, later, user, bit) for later in users[user])
