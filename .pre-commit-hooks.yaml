@@ -4,7 +4,7 @@
 - id: migrate-dtypes
   name: migrate-dtypes
   description: Keep hand-written low-precision floats out, and catch the traps of the native ones.
-  entry: migrate-dtypes --check --tracked-only
+  entry: migrate-dtypes --hook
   language: python
   pass_filenames: false
   always_run: true
@@ -13,7 +13,7 @@
 - id: migrate-dtypes-fix
   name: migrate-dtypes (fix)
   description: Migrate what can be proven, and name the files to add.
-  entry: migrate-dtypes --check --tracked-only --write --allow-dirty
+  entry: migrate-dtypes --hook --write --allow-dirty
   language: python
   pass_filenames: false
   always_run: true

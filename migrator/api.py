@@ -24,6 +24,8 @@ def plan_migration(
     strict: bool | None = None,
     fit_tests: bool | None = None,
     mojo_args: Sequence[str] | None = None,
+    select: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
 ) -> Plan:
     """Work out a migration, and write nothing. None leaves a setting to the configuration."""
     from migrator.plan.planner import make_plan
@@ -40,6 +42,8 @@ def plan_migration(
         "strict": strict,
         "fit-tests": fit_tests,
         "mojo-args": mojo_args,
+        "select": select,
+        "ignore": ignore,
     }
     settings = {key: value for key, value in given.items() if value is not None}
     return with_fitted_tests(make_plan(Project(Path(path), settings)), None, quiet=True)

@@ -68,6 +68,13 @@ def parser() -> argparse.ArgumentParser:
         default=None,
         help="with --check, conversions that are wrong on finite values fail too",
     )
+    add(
+        "--hook",
+        action="store_true",
+        help="a quiet --check of tracked files; only errors and what --write clears fail it",
+    )
+    for flag, does in (("--select", "report only"), ("--ignore", "do not report")):
+        add(flag, type=_names, action="extend", metavar="RULES", help=f"{does} these rule ids")
     add("--only", type=_names, action="extend", metavar="NAMES", help="migrate only these targets")
     add(
         "--exclude",
@@ -126,6 +133,8 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = parser().parse_args(argv)
+        if options.hook:
+            options.check = options.tracked_only = options.quiet = True
         if options.plot and not options.explain:
             raise MigrationError("--plot needs --explain NAME")
         if options.explain and (options.write or options.check or options.verify):

@@ -13,14 +13,14 @@ from migrator.output.outcome import Outcome
 from migrator.output.report import terminal
 from migrator.output.streams import busy, emit, tell
 from migrator.output.write import transaction
-from migrator.plan.model import Plan
+from migrator.plan.model import Closing, Plan
 from migrator.project.cache import Cache
 from migrator.project.naming import selects
 from migrator.project.tree import Project
-from migrator.records import Target
+from migrator.records import Finding, Target
 
 _SETTINGS = """native accept machines strict only exclude keep_tests fit_tests fix_hazards
-mojo_version mojo_args""".split()
+mojo_version mojo_args select ignore""".split()
 
 
 def execute(options: Namespace) -> int:
@@ -32,9 +32,13 @@ def execute(options: Namespace) -> int:
     project = _open(options)
     with busy("Finding and proving conversions", quiet=options.quiet):
         plan = _plan(project, options)
-    run = Outcome(plan, project, plan._evidence, plan._advice)
+    # After a write the tree is another, and a check has to be quick.
+    closing = (lambda: Closing((), {})) if options.check or options.write else plan._closing
+    run = Outcome(plan, project, plan._evidence, closing)
     if options.explain:
         return _explain(run, options)
+    if options.hook and not project.config.strict:
+        plan = replace(plan, findings=tuple(filter(_stops_a_commit, plan.findings)))
     if options.fit_tests and not (project.config.native or project.config.accept):
         raise MigrationError("--fit-tests needs --native or --accept")
     plan = with_fitted_tests(plan, options.mojo, quiet=options.quiet)
@@ -62,6 +66,11 @@ def execute(options: Namespace) -> int:
         return int(failed or written or any(each.severity != "note" for each in plan.findings))
     failed |= any(each.rule == "failing-test" for each in plan.findings)
     return int(failed or any(each.status == "blocked" for each in plan.targets))
+
+
+def _stops_a_commit(finding: Finding) -> bool:
+    """Return whether a finding is certainly an error, or is cleared by a plain --write."""
+    return finding.severity == "error" or rule(finding.rule).is_fixed
 
 
 def _open(options: Namespace) -> Project:

@@ -23,6 +23,11 @@ def allowed_by(causes: Collection[str]) -> str:
     return f"--accept {','.join(cause for cause in ACCEPTABLE if cause in causes)} allows that"
 
 
+def shortest(causes: Collection[str]) -> list[str]:
+    """Return some causes in order, less the narrow ones that others include."""
+    return [c for c in ACCEPTABLE if c in causes and NARROW_CAUSES.get(c) not in causes]
+
+
 def as_given(causes: Collection[str], given: Collection[str]) -> tuple[str, ...]:
     """Return the causes that a change needs, in order and by the names that the user gave."""
     named = {cause if cause in given else NARROW_CAUSES.get(cause, cause) for cause in causes}
@@ -205,3 +210,14 @@ class BlockQuantiser:
     worst_loss: float | None
     """The largest share of a block's maximum that is lost by clipping."""
     remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Command:
+    """A further run that would do something."""
+
+    flags: tuple[str, ...]
+    """All of its arguments but the path."""
+    migrated: int
+    slower: bool
+    summary: str

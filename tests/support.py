@@ -172,4 +172,4 @@ def found(plan, rule):
 
 
 def outcome(plan):
-    return Outcome(plan, plan._project, plan._evidence, plan._advice)
+    return Outcome(plan, plan._project, plan._evidence, plan._closing)

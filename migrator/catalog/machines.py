@@ -20,6 +20,24 @@ def cpus_of(platforms: Collection[str]) -> list[str]:
     return [name for name, each in archs().items() if set(each.get("platforms", ())) & {*platforms}]
 
 
+def machine_names() -> list[str]:
+    return [name for family, entry in archs().items() for name in (family, *entry.get("like", ()))]
+
+
+def plain_name(name: str) -> str:
+    """Return an accelerator's name without its vendor, as in `nvidia:80` or `amdgpu:gfx942`."""
+    vendor, _, bare = name.rpartition(":")
+    if vendor not in ("nvidia", "amdgpu"):
+        return name
+    return f"sm_{bare}" if bare[:1].isdigit() else bare
+
+
+def family_of(name: str) -> str:
+    """Return the machine on record whose casts are those of another."""
+    name = plain_name(name)
+    return next(f for f, entry in archs().items() if name in (f, *entry.get("like", ())))
+
+
 def is_gpu(arch: str) -> bool:
     return bool(archs()[arch].get("gpu"))
 
@@ -74,7 +92,7 @@ class Machine:
 
         A compiler that has not been measured on this machine is taken to be as slow as any.
         """
-        by_version = table("costs")[self.arch]
+        by_version = table("costs").get(self.arch, {})
         own = by_version.get(str(self.mojo.release), {})
         records = [own] if form.dtype in own else by_version.values()
         found: list[int] = []

@@ -9,6 +9,8 @@ from typing import Literal
 from migrator.catalog.tables import RULES
 from migrator.records import Severity
 
+ALL = "ALL"
+
 
 @dataclass(frozen=True)
 class Example:
@@ -36,6 +38,8 @@ class Rule:
     examples: tuple[Example, ...] = ()
     shown: Literal["listed", "always", "counted", "table"] = "listed"
     """How a dry run's report gives it: among the first few, in full, as a count, or as a row."""
+    is_fixed: bool = False
+    """Whether --write clears it, with no result changed."""
     retired: bool = False
     """Nothing raises it now, but users' suppressions may still name it."""
 
@@ -58,3 +62,8 @@ def rule_ids(group: str | None = None) -> list[str]:
 
 def rule(name: str) -> Rule:
     return _load(_groups()[name], name)
+
+
+def selects(selector: str, name: str) -> bool:
+    """Return whether a selector is `ALL`, a rule's id, or the first words of that."""
+    return selector in (ALL, name) or name.startswith(selector.removesuffix("-") + "-")

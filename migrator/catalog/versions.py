@@ -1,5 +1,6 @@
 """Number Mojo's releases, and say what each can do."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -64,6 +65,8 @@ class Mojo:
     """The other versions that the project's constraint allows, and that its code fits."""
     is_open: bool = False
     """Whether that goes for the releases to come, too."""
+    is_nightly: bool = False
+    """Whether the project is on a build between this release and the other one."""
 
     @property
     def allowed(self) -> list["Mojo"]:
@@ -103,3 +106,13 @@ class Mojo:
         is_wanted = any(mojo.has("def") for mojo in self.allowed)
         is_known = all(mojo.has("std-imports") for mojo in self.allowed)
         return f"std.{module}" if is_wanted and is_known else module
+
+
+def between_releases(mojo: Mojo, said: str) -> Mojo:
+    """Give a nightly both of its neighbouring releases. `said` is how its version was written."""
+    earlier = [version for version in releases() if version < mojo.release]
+    is_unreleased = mojo.release not in releases() and mojo.release < releases()[-1]
+    if mojo.others or not earlier or not (is_unreleased or re.search(r"\ddev|\.dev", said)):
+        return mojo
+    later = following(mojo.release) if is_unreleased else mojo.release
+    return Mojo(later, mojo.source, (earlier[-1],), is_nightly=True)

@@ -112,7 +112,7 @@ class EditSet:
         path = existing.path if existing else posixpath.join(folder, f"{stem}.mojo")
         if existing is None and path not in self.modelled_on:
             self.modelled_on[path] = beside
-            self.appended[path].insert(0, header)
+            self.appended[path].insert(0, licence_of(beside.source) + header)
         return path
 
     def rendered(self) -> dict[str, bytes | None]:
@@ -132,6 +132,13 @@ class EditSet:
                 source = _append(source, section, newline)
             files[path] = source
         return files
+
+
+def licence_of(source: bytes) -> str:
+    """Return the comment that opens a file, with a blank line, if it is about the licence."""
+    opening = re.match(rb"(?:\xef\xbb\xbf)?(?:#!.*\n)?((?:#.*\n)*)", source)
+    found = opening[1].decode(errors="surrogateescape").replace("\r\n", "\n") if opening else ""
+    return f"{found}\n" if re.search(r"(?i)copyright|licen[cs]e|©", found) else ""
 
 
 def _copied(value: Any) -> Any:

@@ -300,6 +300,8 @@ def convert(thing: Thing, kind: Kind, place: Place) -> Value:
         return convert(operate("decode", Kind("float32"), place, value), kind, place)
     if target in FORMATS and source == "float32":
         return operate("encode", kind, place, value)
+    if (source, target) == ("float64", "float16"):
+        return operate("encode", kind, place, operate("odd", Kind("float32"), place, value))
     if target in HALVES and (is_integer(source) or source in FORMATS):
         return narrowed(convert(value, Kind("float32", vector=kind.vector), place), target, place)
     if source in FORMATS or target in FORMATS:

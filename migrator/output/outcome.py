@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from migrator.plan.model import Advice, Plan
+from migrator.plan.model import Closing, Plan
 from migrator.project.tree import Project
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     plan: Plan
     project: Project
     evidence: Callable[[], "Evidence"]
-    advice: Callable[[], Advice | None]
+    closing: Callable[[], Closing]
     written: bool = False
     backup: Path | None = None
     verification: "Verification | None" = None

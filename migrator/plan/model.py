@@ -1,24 +1,21 @@
 """A migration as a value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from migrator.project.tree import Project
-from migrator.records import BlockQuantiser, Change, Finding, Target
+from migrator.records import BlockQuantiser, Change, Command, Finding, Target
 
 if TYPE_CHECKING:
     from migrator.plan.explain.evidence import Evidence
 
 
-class Advice(NamedTuple):
-    """Further flags with which a run would change a conversion."""
-
-    flags: list[str]
-    subject: str
-    mends: bool
-    """Whether its numbers would change, and not only its code."""
+class Closing(NamedTuple):
+    commands: tuple[Command, ...]
+    ways: Mapping[tuple[str, str, str], list[str] | None]
+    """For a wrong target's path, name and dtype: the causes that mend it, or None if none do."""
 
 
 @dataclass(frozen=True)
@@ -34,5 +31,5 @@ class Plan:
     """Public names that users outside the repository can no longer import as they did."""
     _project: Project = field(repr=False, compare=False)
     _evidence: Callable[[], "Evidence"] = field(repr=False, compare=False)
-    _advice: Callable[[], Advice | None] = field(repr=False, compare=False)
+    _closing: Callable[[], Closing] = field(repr=False, compare=False)
     quantisers: tuple[BlockQuantiser, ...] = ()

@@ -1,10 +1,10 @@
 """Plan a migration: find the targets, decide on each, run the passes, and give an account."""
 
-from typing import TYPE_CHECKING
+import functools
+from typing import TYPE_CHECKING, NamedTuple
 
 from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.types.infer import Index
-from migrator.mojo.usage.spread import spread
 from migrator.passes.blocks.nibbles import report_nibbles
 from migrator.passes.blocks.scales import level, report_changes, report_scales, with_block_error
 from migrator.passes.hazards import scan
@@ -14,23 +14,25 @@ from migrator.passes.reporter import Reporter, unused_suppressions
 from migrator.passes.suppressions import Suppressions
 from migrator.plan.choose.dtypes_setting import check_dtypes, modules_for
 from migrator.plan.choose.leftovers import without_leftovers
-from migrator.plan.choose.overlaps import disentangled
-from migrator.plan.choose.selection import check_names, decide, unless_failed
+from migrator.plan.choose.selection import check_names
 from migrator.plan.explain import accounts
 from migrator.plan.explain.lost_comments import lost_comments
-from migrator.plan.model import Advice, Plan
-from migrator.plan.rewrite.attempts import run_passes
+from migrator.plan.model import Closing, Plan
+from migrator.plan.rewrite.migration import carry_out, decide_all
 from migrator.project.cache import Cache
+from migrator.project.selection import selected
 from migrator.project.tree import SUFFIXES, Project
 from migrator.prover.memo import keeping_in
-from migrator.records import Change, Finding
+from migrator.records import Finding
 from migrator.targets.blocks.quantisers import Quantiser, find_quantisers
 from migrator.targets.claims import false_claim
 from migrator.targets.find import find_candidates
+from migrator.targets.model import Candidate
 from migrator.targets.prefilter.files import candidate_modules
 from migrator.targets.prefilter.remembered import EmptyFiles
 
 if TYPE_CHECKING:
+    from migrator.plan.closing.commands import Planner
     from migrator.plan.explain.evidence import Evidence
 
 
@@ -50,16 +52,17 @@ def make_plan(
     return plan
 
 
-def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache | None) -> Plan:
-    explain = project.explains
-    index = Index(modules)
-    context = Context(project, index, Suppressions())
-    reporter = Reporter(context)
+class _Found(NamedTuple):
+    candidates: list[Candidate]
+    searched: list[Module]
 
-    everything = list(modules.all.values())
-    named = (each for name in project.config.dtypes for each in modules_for(context, name))
+
+def _find(context: Context, reporter: Reporter, exhaustive: bool, cache: Cache | None) -> _Found:
+    project, index, modules = context.project, context.index, context.index.modules
+    named = (module for name in project.config.dtypes for module in modules_for(context, name))
     known = cache and EmptyFiles(cache, project, modules)
-    skimmed = everything if exhaustive else candidate_modules(modules, known.paths if known else ())
+    skipped = known.paths if known else ()
+    skimmed = modules.all.values() if exhaustive else candidate_modules(modules, skipped)
     searched = [*dict.fromkeys([*skimmed, *named])]
     candidates, doubts, empty, claims = find_candidates(
         index, project, searched, exhaustive=exhaustive
@@ -77,36 +80,42 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         if codec.surroundings.is_unscaled:
             claims += filter(None, [false_claim(index, codec.function, project.machine, [])])
     for function, message in claims:
-        reporter.add(
-            "claimed-format", function.module, function.identifier, message, level(context)
+        place = (function.module, function.identifier)
+        reporter.add("claimed-format", *place, message, level(context))
+    return _Found(candidates, searched)
+
+
+def _context(project: Project, modules: Modules) -> Context:
+    return Context(project, Index(modules), Suppressions())
+
+
+def _closing(planner: "Planner", cache: Cache | None) -> Closing:
+    from migrator.plan.closing.commands import Planner, closing
+
+    def for_project(project: Project) -> Planner:
+        context = _context(project, planner.context.index.modules)
+        candidates = _find(context, Reporter(context), False, cache).candidates
+        return Planner(
+            context, candidates, scan.check(context, exhaustive=False).edits, planner.done
         )
+
+    with keeping_in(cache):
+        return closing(planner, for_project)
+
+
+def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache | None) -> Plan:
+    context = _context(project, modules)
+    index, reporter = context.index, Reporter(context)
+    candidates, searched = _find(context, reporter, exhaustive, cache)
     quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
     blocks = report_scales(context, reporter, quantisers)
     report_nibbles(context, reporter, candidates)
 
-    decisions = [decide(context, candidate) for candidate in candidates]
     hazards = scan.check(context, exhaustive=exhaustive)
-    decisions = disentangled(index, [unless_failed(context, decision) for decision in decisions])
-    decisions = [
-        d
-        for d in decisions
-        if not d.candidate.marked
-        or explain
-        or d.goes_ahead
-        or d.refusals
-        or d.barred
-        or accounts.fails_strictly(context, d)
-    ]
-
-    structs = [d.candidate.symbol for d in decisions if d.candidate.is_struct and d.goes_ahead]
-    reach = spread(index, structs, set())
-    attempt = run_passes(context, hazards.edits, decisions, reach, exhaustive=exhaustive)
-    changes = [
-        Change(path, before, after)
-        for path, after in attempt.files.items()
-        for before in [project.sources.get(path) if path.endswith(SUFFIXES) else project.read(path)]
-        if after != before
-    ]
+    decisions = [d for d in decide_all(context, candidates) if accounts.is_listed(context, d)]
+    attempt, reach, changes = done = carry_out(
+        context, decisions, hazards.edits, exhaustive=exhaustive
+    )
     removed = accounts.removed_names(list(attempt.migrations), changes)
     scripts, stale = follow_changes(context, changes, [each.name for each in attempt.migrations])
     changes = sorted([*changes, *scripts], key=lambda each: each.path)
@@ -116,9 +125,8 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         changed = _quantisers_after(context, attempt.files, quantisers)
         error = report_changes(context, reporter, quantisers, changed)
 
-    read = (
-        everything if project.is_small else [*searched, *(module for module, _ in reach.unreadable)]
-    )
+    unreadable = (module for module, _ in reach.unreadable)
+    read = list(modules.all.values()) if project.is_small else [*searched, *unreadable]
     _report_unread(project, read, reporter)
     targets = tuple(
         accounts.account(context, each, attempt, reporter) for each in attempt.decisions
@@ -149,13 +157,16 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
 
         return gather(index, attempt, reach, changes, quantisers, error)
 
-    def advice() -> Advice | None:
-        from migrator.plan.explain.advice import next_flags
+    @functools.cache
+    def closing() -> Closing:
+        if not candidates:
+            return Closing((), {})
+        from migrator.plan.closing.commands import Planner
 
-        return next_flags(context, attempt.decisions)
+        return _closing(Planner(context, candidates, hazards.edits, done), cache)
 
-    found = (targets, tuple(sorted(findings)), tuple(changes), removed)
-    return Plan(project.root, project.mojo.version, *found, project, evidence, advice, blocks)
+    found = (targets, tuple(sorted(selected(project.config, findings))), tuple(changes), removed)
+    return Plan(project.root, project.mojo.version, *found, project, evidence, closing, blocks)
 
 
 def _quantisers_after(

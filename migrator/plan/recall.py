@@ -47,7 +47,7 @@ def recalled_plan(project: Project, cache: Cache) -> Plan:
                 **found,
                 _project=project,
                 _evidence=lambda: afresh()._evidence(),
-                _advice=lambda: afresh()._advice(),
+                _closing=lambda: afresh()._closing(),
             )
     plan = afresh()
     # A deletion is followed into the repository around the project, of which there is no record.

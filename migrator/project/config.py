@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from migrator.catalog.machines import archs
+from migrator.catalog.machines import machine_names, plain_name
+from migrator.catalog.rules import rule_ids, selects
 from migrator.catalog.tables import table
 from migrator.errors import MigrationError
 from migrator.project.documents import parse_toml, read_text, section
@@ -41,6 +42,9 @@ class Config:
     e8m0_edges: str = "keep"
     fp4_nibble_order: str = "low"
     dtypes: Mapping[str, str] = field(default_factory=dict)
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def holds_config(folder: Path) -> bool:
@@ -72,7 +76,11 @@ def load_config(root: Path, overrides: Mapping[str, object]) -> Config:
     """The stored settings, under the overrides, whose keys are spelled as in the file."""
     origin, stored = _stored(root)
     settings = {key: _checked(key, value, f"{origin}: ") for key, value in stored.items()}
-    settings |= {key: _checked(key, value, "") for key, value in overrides.items()}
+    given = {key: _checked(key, value, "") for key, value in overrides.items()}
+    # As in ruff, a flag that selects starts afresh, and one that ignores adds to the file's.
+    stored_ignore = settings.pop("ignore", ())
+    given["ignore"] = (*(() if "select" in given else stored_ignore), *given.get("ignore", ()))
+    settings |= given
     return Config(**{key.replace("-", "_"): value for key, value in settings.items()})
 
 
@@ -172,6 +180,12 @@ def _checked(key: str, value: object, origin: str) -> Any:
         if isinstance(value, list | tuple) and all(isinstance(v, str) and v.strip() for v in value):
             return _known(key, tuple(v.strip() for v in value), origin)
         wanted = "a list of strings that are not empty"
+    elif key == "per-file-ignores":
+        if isinstance(value, dict):
+            return {
+                glob: _checked("ignore", rules, f"{origin}{key}: ") for glob, rules in value.items()
+            }
+        wanted = "a table that maps globs to lists of rules"
     elif isinstance(default, dict):
         dtypes = list(table("formats"))
         if isinstance(value, dict) and all(v in dtypes for v in value.values()):
@@ -189,12 +203,20 @@ def _checked(key: str, value: object, origin: str) -> Any:
 
 
 def _known(key: str, names: tuple[str, ...], origin: str) -> tuple[str, ...]:
-    if key not in ("accept", "machines"):
-        return names
-    what, known = ("cause", ACCEPTABLE) if key == "accept" else ("machine", tuple(archs()))
     for name in names:
-        if name not in known:
+        if key == "accept" and name not in ACCEPTABLE:
             raise MigrationError(
-                f"{origin}{key}: unknown {what} {name!r}; the {what}s are {', '.join(known)}"
+                f"{origin}{key}: unknown cause {name!r}; the causes are {', '.join(ACCEPTABLE)}"
             )
-    return tuple(dict.fromkeys(names))
+        if key == "machines" and plain_name(name) not in machine_names():
+            raise _unknown(f"{origin}{key}: unknown machine", name, machine_names())
+        if key in ("select", "ignore") and not any(selects(name, rule) for rule in rule_ids()):
+            raise _unknown(f"{origin}{key}: unknown rule", name, rule_ids())
+    return tuple(dict.fromkeys(names)) if key in ("accept", "machines") else names
+
+
+def _unknown(what: str, name: str, known: list[str]) -> MigrationError:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name.lower(), known, n=4, cutoff=0)
+    return MigrationError(f"{what} {name!r}; the nearest are {', '.join(nearest)}")

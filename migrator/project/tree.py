@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from migrator.catalog.machines import DEFAULT_ARCH, Machine, archs, is_gpu
-from migrator.catalog.versions import Mojo, release
+from migrator.catalog.machines import DEFAULT_ARCH, Machine, archs, family_of, is_gpu
+from migrator.catalog.versions import Mojo, between_releases, release
 from migrator.errors import MigrationError
 from migrator.mojo.markers import is_generated
 from migrator.mojo.syntax.limits import MAX_FILE_BYTES
@@ -38,6 +38,7 @@ class Project:
         tracked_only: bool = False,
         explains: bool = False,
     ) -> None:
+        self.tracked_only = tracked_only
         self.explains = explains
         """Whether what earlier runs migrated is to be judged too."""
         if not os.path.exists(path):
@@ -70,6 +71,9 @@ class Project:
         """Whether syntax errors are reported even in files that cannot matter."""
         self.digests_read: dict[str, bytes] = {}
         """Of all that `read` has given."""
+
+    def with_overrides(self, more: Mapping[str, object]) -> "Project":
+        return Project(self.path, {**self.overrides, **more}, tracked_only=self.tracked_only)
 
     def _tracked_paths(self) -> list[str]:
         """With the files that an earlier run generated beside them, which await their `git add`."""
@@ -188,7 +192,8 @@ class Project:
     @cached_property
     def _toolchain(self) -> Toolchain:
         if self.config.mojo_version:
-            return Toolchain(Mojo(release(self.config.mojo_version), "mojo-version"))
+            given = self.config.mojo_version
+            return Toolchain(between_releases(Mojo(release(given), "mojo-version"), given))
         return find_toolchain(self.root, self._above, self._own_sources, self._in_scope)
 
     @property
@@ -202,7 +207,7 @@ class Project:
 
     @property
     def gpus(self) -> list[str]:
-        return [each for each in self.config.machines if is_gpu(each)]
+        return list(filter(is_gpu, dict.fromkeys(map(family_of, self.config.machines))))
 
     @property
     def machine(self) -> Machine:

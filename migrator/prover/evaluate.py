@@ -322,6 +322,8 @@ class Evaluator:
                 tiny = (args[0].lo != 0) & (np.abs(args[0].lo) < 2.0**-126)
                 drop(np.isnan(args[0].lo) | tiny, f"a {expr.dtype} NaN or subnormal", Fate.OPEN)
             return casts.exact_code(args[0], FORMATS[expr.dtype], drop, _EXACT[name])
+        if name == "odd":
+            return Interval(casts.rounded_to_odd(args[0].lo), casts.rounded_to_odd(args[0].hi))
         if name == "widen":
             return casts.decode(args[0], standard.widened(FORMATS[source]), drop)
         if name == "lookup":

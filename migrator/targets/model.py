@@ -92,8 +92,10 @@ class Codec(Lowered):
             return "it converts only magnitudes"
         if self.gives.struct and self.gives.struct is not self.function.owner:
             return f"it gives a {self.gives.struct.name}"
-        if not self.is_plain or self.takes.dtype == "float64":
-            return f"it is no plain {self.direction}r ({self.view or 'from float64'})"
+        if self.takes.dtype == "float64":
+            return "it takes a Float64, which a cast could round twice"
+        if not self.is_plain:
+            return f"it is no plain {self.direction}r ({self.view})"
         return None
 
     @property

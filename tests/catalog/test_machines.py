@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from migrator.catalog.formats import FORMATS
-from migrator.catalog.machines import Machine, archs, is_gpu
+from migrator.catalog.formats import FORMATS, NATIVE
+from migrator.catalog.machines import Machine, archs
 from migrator.catalog.versions import Mojo, release
 from migrator.prover.domains import standard
 from migrator.prover.domains.steps import union
@@ -21,7 +21,7 @@ USUAL = [("0.26.1.0", "neoverse-n1"), ("1.2.0", "apple-m2")]
 
 MAX_VERSIONS = ["26.3", "26.5", "26.7"]
 USUAL_GPUS = ["sm_100a", "gfx942", "apple-m1"]
-CAST = [form for form in FORMATS.values() if form.bits >= 8]
+CAST = [form for form in NATIVE.values() if form.bits >= 8]
 
 # A Float64 with `n` as its top half and a 1 as its last bit. Float32 drops that bit, which can
 # leave a tie where there was none.
@@ -38,7 +38,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(("mojo", "cpu"), pairs)
     if "gpu" in metafunc.fixturenames:
         metafunc.parametrize("max_version", MAX_VERSIONS if every else MAX_VERSIONS[-1:])
-        metafunc.parametrize("gpu", list(filter(is_gpu, archs())) if every else USUAL_GPUS)
+        metafunc.parametrize(
+            "gpu",
+            [n for n, e in archs().items() if e["known"] == "assembly"] if every else USUAL_GPUS,
+        )
 
 
 def edges(form, machine):

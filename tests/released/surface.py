@@ -67,7 +67,7 @@ def report():
         (root / "migrate-dtypes.toml").write_text('dtypes = { scale = "float8_e8m0fnu" }\n')
         plan = migrator.plan_migration(root, mojo_version="1.2")
         yield from keys(
-            json.loads(to_json(Outcome(plan, plan._project, plan._evidence, plan._advice))), ""
+            json.loads(to_json(Outcome(plan, plan._project, plan._evidence, plan._closing))), ""
         )
     yield from (f"json .verification.{each.name}" for each in dataclasses.fields(Verification))
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 REMARKS = [
-    "TODO: ask Priya whether ticket {} is still open",
+    "TODO: ask upstream whether ticket {} is still open",
     "SAFETY: caller {} holds the lock",
     "NOTE: keep in step with the firmware of board {}",
     "The vendor's exporter {} relies on this",

@@ -227,19 +227,27 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
 
 
 def obstacles(run: Outcome) -> list[str]:
-    """Why targets stay, or stay wrong, beyond what their rows say."""
+    """Say why each target stays, or stays wrong."""
     by_reason: dict[str, list[str]] = {}
-    for each in run.plan.targets:
-        reason = each.reason if each.status == "blocked" else each.obstacle
+    for target in run.plan.targets:
+        reason = target.reason if target.status == "blocked" else target.obstacle
+        if target.status == "kept":
+            reason = _with_the_way_on(run, target)
         if reason:
-            state = "not mended" if each.status == "migrated" else each.status
-            by_reason.setdefault(f"{state}: {reason}", []).append(each.name)
-    return [
-        printable(f"{_listed(names)} {'are' if len(set(names)) > 1 else 'is'} {reason}")
-        for reason, names in by_reason.items()
-    ]
+            state = "not mended" if target.status == "migrated" else target.status
+            by_reason.setdefault(f"{state}: {reason}", []).append(target.name)
+    lines = []
+    for reason, repeated in by_reason.items():
+        *names, last = dict.fromkeys(repeated)
+        subject = f"{', '.join(names)} and {last} are" if names else f"{last} is"
+        lines.append(printable(f"{subject} {reason}"))
+    return lines
 
 
-def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return f"{names[0]} and {len(names) - 1} more" if names[2:] else " and ".join(names)
+def _with_the_way_on(run: Outcome, target: Target) -> str:
+    ways, key = run.closing().ways, (target.path, target.name, target.dtype)
+    if way := ways.get(key):
+        return f"a run changes no result unless asked; --accept {','.join(way)} mends it"
+    if key in ways and not target.obstacle:
+        return "no small edit and no cast is proven to mend it; start from the lines shown above"
+    return target.obstacle or "a run changes no result unless asked"

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from migrator.mojo.markers import is_generated
@@ -16,17 +17,11 @@ def git_apply(folder: Path) -> str:
     return f"git -C {_folder(folder)} apply"
 
 
-def own_command(run: Outcome, flags: list[str]) -> str:
-    """A run on the same project with further flags, or with other values for them."""
-    path, given = os.path.relpath(run.project.path), run.project.overrides
-    words = ["./" * path.startswith("-") + min(path, str(run.project.path), key=len)] * (
-        path != "."
-    )
-    for key, value in given.items():
-        values = value if isinstance(value, list) else [value]
-        if f"--{key}" not in flags:
-            words += [f"--{key}" if each is True else f"--{key}={each}" for each in values]
-    return " ".join(["migrate-dtypes", *map(_word, [*words, *flags])])
+def own_command(run: Outcome, flags: Sequence[str]) -> str:
+    """Return a run on the same project with these flags."""
+    path = os.path.relpath(run.project.path)
+    shown = min(f"./{path}" if path.startswith("-") else path, str(run.project.path), key=len)
+    return " ".join(["migrate-dtypes", *map(_word, [*([] if path == "." else [shown]), *flags])])
 
 
 def git_add(run: Outcome) -> str | None:

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 
 from migrator.catalog.rules import rule
+from migrator.catalog.versions import Mojo
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.report.audit import audit, obstacles, quantisers, worst_of
@@ -11,15 +12,17 @@ from migrator.output.report.commands import git_add, git_apply, own_command
 from migrator.output.report.phrases import count, finding_line
 from migrator.output.streams import printable
 from migrator.plan.explain.gravity import Gravity
-from migrator.records import Finding, Target
+from migrator.project.flags import flags_of
+from migrator.records import Finding
 
 _SHOWN = 8
+_SEVERITIES = ("error", "warning", "note")
 
 
 def report(run: Outcome) -> str:
     project = run.project
     head = (
-        f"Mojo {run.plan.mojo_version} ({project.mojo.source}), "
+        f"{_version(project.mojo)} ({project.mojo.source}), "
         f"{' + '.join([*project.cpus, *project.gpus])}, "
         f"{count(len(project.sources), 'file')}, {count(len(run.plan.targets), 'target')}"
     )
@@ -41,9 +44,16 @@ def report(run: Outcome) -> str:
         _findings(run),
         _verification(run),
         _ending(run) if run.plan.changes else [],
-        _next_step(run) or ["Nothing to do."] * (not run.plan.changes),
+        _next_steps(run),
     ]
     return "\n\n".join("\n".join(filter(None, each)) for each in paragraphs if any(each)) + "\n"
+
+
+def _version(mojo: Mojo) -> str:
+    if not mojo.is_nightly:
+        return f"Mojo {mojo.version}"
+    later, earlier = (allowed.version for allowed in mojo.allowed)
+    return f"A nightly, so what Mojo {earlier} and {later} both allow"
 
 
 def _removals(run: Outcome) -> list[str]:
@@ -78,7 +88,7 @@ def _findings(run: Outcome) -> list[str]:
             or (each.rule, each.severity) == ("stale-reference", "warning")
             or (run.written and each.rule == "obsolete-test")
         ),
-        key=lambda each: ("error", "warning", "note").index(each.severity),
+        key=lambda each: _SEVERITIES.index(each.severity),
     )
     lines = [finding_line(run, each) for each in pressing[:_SHOWN]]
     more = Counter(each.rule for each in rest if each not in pressing[:_SHOWN])
@@ -102,7 +112,7 @@ def _ending(run: Outcome) -> list[str]:
         return [f"Wrote {count(len(run.plan.changes), 'file')}: {done}.", *_backup(run)]
     todo = ", ".join(f"{n} to {action}" for action, n in sorted(actions.items()))
     if run.verification and run.verification.regressions:
-        return [f"Nothing was written ({todo}), because of the regressions."]
+        return [f"Nothing was written ({todo}), because of the regressions.", *_past_old_tests(run)]
     if run.verification and run.verification.failed:
         return [f"Nothing was written ({todo}), because nothing could be checked."]
     return [
@@ -111,29 +121,48 @@ def _ending(run: Outcome) -> list[str]:
     ]
 
 
-def _differing(run: Outcome) -> list[Target]:
-    """The targets that differ from the standard, or may. The worst comes first."""
-    return sorted(
-        (each for each in run.plan.targets if worst_of(each) <= Gravity.UNDECIDED), key=worst_of
-    )
-
-
-def _next_step(run: Outcome) -> list[str]:
-    targets = run.plan.targets
-    is_served = any(e.native or e.accepted for e in targets) and not any(
-        e.obstacle and e.status == "migrated" for e in targets
-    )
-    if run.plan.changes and (run.written or run.verification or is_served):
+def _past_old_tests(run: Outcome) -> list[str]:
+    """Where a run is meant to change results, a test may assert the old ones."""
+    is_meant = any(c.original_vs_rewrite.causes for t in run.plan.targets for c in t.conversions)
+    if not is_meant or not run.verification or not run.verification.failed_assertions:
         return []
-    if advice := run.advice():
-        flags = advice.flags
-        gain = "take the standard behaviour" if advice.mends else "use the native dtype"
-        gpu = ", with your GPUs under --machines" * ("--machines" in flags and not run.project.gpus)
-        return [f"To {gain} in {printable(advice.subject)}{gpu}:", f"  {own_command(run, flags)}"]
-    for each in _differing(run)[:1]:
-        name = f"{run.project.shown(each.path)}:{each.line}"
-        return ["For every difference of the worst:", f"  {own_command(run, ['--explain', name])}"]
-    return []
+    flags = flags_of(run.project, {})
+    lines = ["Those assertions hold the old results, which this run changes on purpose."]
+    if not run.project.config.fit_tests:
+        fitting = own_command(run, [*flags, "--fit-tests", "--verify", "--write"])
+        lines += ["Where a bound is merely too tight, this widens it:", f"  {fitting}"]
+    writing = own_command(run, [*flags, "--write"])
+    return [
+        *lines,
+        "Where a test expects the old value, write, and edit that line:",
+        f"  {writing}",
+    ]
+
+
+def _next_steps(run: Outcome) -> list[str]:
+    lines = []
+    for command in run.closing().commands:
+        lines += textwrap.wrap(
+            printable(command.summary), 100, initial_indent="  # ", subsequent_indent="  # "
+        )
+        lines.append(f"  {own_command(run, command.flags)}")
+    if lines:
+        return [
+            "Next, one of these. Each shows its patch; add --verify --write to apply it:",
+            *lines,
+        ]
+    if run.plan.changes:
+        return []
+    grave = [f for f in run.plan.findings if rule(f.rule).shown in ("always", "listed")]
+    if worst := min(grave, key=lambda f: _SEVERITIES.index(f.severity), default=None):
+        return ["No command mends this. Start with:", f"  {finding_line(run, worst)}"]
+    for target in sorted(run.plan.targets, key=worst_of)[:1]:
+        place = phrases.where(run, target.path, target.line)
+        if worst_of(target) <= Gravity.UNDECIDED:
+            return [
+                f"No command changes anything. Start with {printable(target.name)}, at {place}."
+            ]
+    return ["No command changes anything." if run.plan.findings else "Nothing to do."]
 
 
 def _backup(run: Outcome) -> list[str]:

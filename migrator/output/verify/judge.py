@@ -112,6 +112,7 @@ class _Judge:
                 path = self.project.shown(failure.site.function.module.path)
                 place = f"{path}:{nodes.line(failure.site.statement)}"
                 self.result.regressions.append(f"{place}: {failure}")
+                self.result.failed_assertions += 1
             if not failures:
                 self.result.regressions.append(self.failing[build])
 

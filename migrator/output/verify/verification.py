@@ -28,6 +28,8 @@ class Verification:
     """The changed files that did not compile before and still do not, each with its error."""
     builds: list[Build] = field(default_factory=list)
     """How the files were compiled, under the paths that reports show."""
+    failed_assertions: int = 0
+    """How many of the regressions are assertions of a test."""
 
     @property
     def failed(self) -> bool:

@@ -35,12 +35,23 @@ def propose(
     if native and codec.form.is_scale:
         accepted = _of_a_scale(codec)
     where = Placement(context, candidate, codec, accepted)
-    new = None if codec.oddity else _replacement(where, native=native, earlier=earlier)
+    has_cast = not codec.oddity or (native and _is_half_of_a_double(codec))
+    new = _replacement(where, native=native, earlier=earlier) if has_cast else None
     if isinstance(new, Proposal) and new.casts and (native or not _is_slower(new)):
         return new
     # Under --native, a struct's helpers and a scale's other edges are what the settings say.
     has_set_form = candidate.kind == "struct" or context.project.config.e8m0_edges != "keep"
     return new if native and has_set_form else repair(where) or new
+
+
+def _is_half_of_a_double(codec: Codec) -> bool:
+    """Of the casts from Float64, only that to float16 is known to round just once."""
+    is_plain = not (codec.view or codec.fixed or codec.region.nodes or codec.is_faulty)
+    return (
+        is_plain
+        and (codec.takes.dtype, codec.form.dtype) == ("float64", "float16")
+        and not codec.gives.struct
+    )
 
 
 def _of_a_scale(codec: Codec) -> frozenset[str]:

@@ -8,7 +8,7 @@ from migrator.mojo.syntax.nodes import line
 from migrator.passes.model import Context, Decision
 from migrator.passes.reporter import Reporter, finding
 from migrator.plan.explain.gravity import is_wrong_on_finite
-from migrator.plan.explain.reasons import obstacle, unmended, why_kept
+from migrator.plan.explain.reasons import unmended, why_it_stays, why_kept
 from migrator.plan.rewrite.attempts import Attempt
 from migrator.records import Change, Conversion, Severity, Target, Verdict, as_given
 from migrator.targets.model import Candidate, Codec
@@ -35,7 +35,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
             replace(each, message=f"{name} is blocked: {each.message}")
             for each in blocks[:_BLOCKS_SHOWN]
         ]
-    elif decision.goes_ahead and not decision.held:
+    elif is_migrated(decision):
         status, reason = "migrated", ""
         reporter.add("legacy-dtype", *place, f"{written}; `migrate-dtypes --write` migrates it")
     else:
@@ -80,8 +80,20 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
         decision.native and decision.goes_ahead,
         tuple(dict.fromkeys(dropped)),
         as_given(decision.accepted | decision.moves, accept) if is_accepting else (),
-        obstacle(decision) if status == "kept" else next(iter(left), None),
+        why_it_stays(decision) if status == "kept" else next(iter(left), None),
     )
+
+
+def is_migrated(decision: Decision) -> bool:
+    return decision.goes_ahead and not decision.held and not decision.blocks
+
+
+def is_listed(context: Context, decision: Decision) -> bool:
+    """What an earlier run migrated is a target again only if there is something to say of it."""
+    if not decision.candidate.marked or context.project.explains:
+        return True
+    has_news = decision.goes_ahead or decision.refusals or decision.barred
+    return bool(has_news) or fails_strictly(context, decision)
 
 
 def fails_strictly(context: Context, decision: Decision) -> bool:

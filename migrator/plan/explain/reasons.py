@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from migrator.plan.explain.gravity import gravity, worst_first
-from migrator.records import Stochastic, Verdict
+from migrator.records import Stochastic, Verdict, allowed_by
 
 if TYPE_CHECKING:
     from migrator.passes.model import Decision
@@ -24,6 +24,21 @@ def why_kept(decision: "Decision") -> str:
     if is_exact:
         return f"{reason}, but {bar or _no_gain(old)}"
     return f"{reason}; it stays because {bar}" if bar and bar not in reason else reason
+
+
+def why_it_stays(decision: "Decision") -> str | None:
+    """Return None where nothing holds a target but that nobody has asked to change its results."""
+    if bar := obstacle(decision):
+        return bar
+    old = min(decision.candidate.codecs, key=lambda codec: gravity(codec.encodes, codec.judged))
+    if old.verdict.verdict == "unknown":
+        can_go = not old.oddity and not old.region.nodes and not old.surroundings.doubt
+        return "it is not decided" + ("; --native replaces it unproven" if can_go else "")
+    if old.verdict.equivalent or old.verdict.stochastic:
+        return _no_gain(old)
+    if old.convention:
+        return "it follows a published rule, which the cast does not"
+    return None if old.verdict.causes else f"the cast writes other NaNs; {allowed_by(['nan-bits'])}"
 
 
 def obstacle(decision: "Decision") -> str | None:
@@ -55,10 +70,12 @@ def _no_gain(old: "Codec") -> str:
         return f"{old.oddity}, so no cast replaces it"
     if old.surroundings.program:
         return "the cast would differ on other values"
-    if old.fixed:
-        return "its other settings are not proven"
     if old.machine.cast(old.form) is None:
-        return "that has no run-time cast"
+        return f"Mojo has no run-time cast for {old.form.dtype}"
+    if old.fixed:
+        return f"it is proven only at {', '.join(old.fixed)}, and a cast would gain nothing there"
+    if old.region.nodes and old.region.source is None:
+        return "no variable holds its code; join the two bytes in a UInt16, and that can be cast"
     if old.region.nodes:
         return "the cast would be no shorter"
     return "the cast is not the same on every machine and for every raw value"

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from migrator.catalog.tables import table
-from migrator.catalog.versions import Mojo, following, release, releases
+from migrator.catalog.versions import Mojo, between_releases, following, release, releases
 from migrator.errors import MigrationError
 from migrator.project.toolchain.dialect import Dialect
 from migrator.project.toolchain.manifests import Demand, manifests_among, read_demands
@@ -134,10 +134,12 @@ def _choose(
     coming = following(max(*fitting, releases()[-1]))
     is_open = max(fitting) >= releases()[-1] and all(d.range.admits(coming) for d in deciding)
     mojo = Mojo(chosen, deciding[-1].path, tuple(sorted(others)), is_open)
+    if len(admitted) == 1:
+        mojo = between_releases(mojo, deciding[-1].said)
 
     notes = [_note(path, 1, f"{why}; {_taken(mojo)}") for path, why in broken.items()]
     for each in demands:
-        if not each.range.admits(mojo.release):
+        if not each.range.admits(chosen):
             scope = f" for {each.only_for}" if each.only_for else ""
             message = f"this file has {each.said}{scope}, but {_taken(mojo)}; {_WAY_OUT}"
             notes.append(_note(each.path, each.line, message))

@@ -5,7 +5,7 @@ import numpy as np
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.prover.domains import floats, standard
-from migrator.prover.domains.interval import Drop, Interval, point, unsigned
+from migrator.prover.domains.interval import Array, Drop, Interval, point, unsigned
 from migrator.prover.ir import Fate
 
 _UNCERTAIN = "a cast of an uncertain value, or one that the compiler may merge with another"
@@ -17,6 +17,14 @@ def encode(a: Interval, form: Format, machine: Machine, drop: Drop) -> Interval:
     some_nan = np.isnan(a.lo) & (np.signbit(a.lo) != np.signbit(a.hi))
     drop((first != last) & ~(some_nan & (len(steps.nan_codes()) == 1)), _UNCERTAIN)
     return point(steps.codes[last].astype(form.storage))
+
+
+def rounded_to_odd(values: Array) -> Array:
+    """Return Float64 values as Float32 ones that any narrower format rounds in the same way."""
+    with np.errstate(all="ignore"):
+        single = values.astype(np.float32)
+    bits = single.view(np.uint32) - (np.abs(single) > np.abs(values))
+    return np.asarray((bits | ((single != values) & (values == values))).view(np.float32))
 
 
 def decode(a: Interval, values: Interval, drop: Drop) -> Interval:

@@ -33,7 +33,7 @@ def only_uses_one(codec: Codec) -> bool:
 def _floats_on_every_way(span: Span) -> Iterator[Node]:
     for node in in_order([span.result], span.inputs, ends=_ENDS)[:-1]:
         is_float = node.dtype in (*ir.FLOATS, *ir.HALVES) and not node.is_constant
-        if is_float and node not in span.inputs:
+        if is_float and node not in span.inputs and node.free <= span.result.free:
             reached = in_order([span.result], {node, *span.inputs}, ends=_ENDS)
             if set(span.sources).isdisjoint(reached):
                 yield node

@@ -116,11 +116,7 @@ def _scaled(codec: Codec, products: list[Product], *, is_paired: bool) -> Codec:
 def _confined(index: Index, codec: Codec) -> Codec:
     """Leave out the inputs that no caller gives, and the sign where other code may apply it."""
     span, takes = codec.span, codec.program.input
-    if (
-        span is None
-        or not codec.in_place.against_native.causes
-        or codec.view.startswith("from")
-    ):
+    if span is None or not codec.in_place.against_native.causes or codec.view.startswith("from"):
         return codec
     value = nodes.argument("value", takes)
     if codec.region.nodes:

@@ -1,0 +1,215 @@
+"""Plan the usual next commands: no finite value changes; the bugs are mended; all is native."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from migrator.catalog.tables import table
+from migrator.catalog.versions import NARROW_THE_RANGE, Mojo, release
+from migrator.editing.edit_set import EditSet
+from migrator.mojo.usage.kernels import kernel_reaching
+from migrator.passes.conversions.speed import TOO_SLOW
+from migrator.passes.model import Context, Decision
+from migrator.passes.suppressions import Suppressions
+from migrator.plan.choose.selection import decide, with_settings
+from migrator.plan.closing.gpus import likely_gpus
+from migrator.plan.explain.accounts import is_listed, is_migrated
+from migrator.plan.explain.gravity import Gravity, gravity, worst_first
+from migrator.plan.model import Closing
+from migrator.plan.rewrite.migration import Migration, carry_out, decide_all
+from migrator.project.flags import flags_of
+from migrator.project.tree import Project
+from migrator.records import ACCEPTABLE, NARROW_CAUSES, Command, shortest
+from migrator.targets.model import Candidate, Codec
+
+Settings = dict[str, Any]
+"""Overrides, under the names of their flags."""
+
+
+@dataclass
+class Planner:
+    """What one search of the project gives, and the run that has been planned from it."""
+
+    context: Context
+    candidates: list[Candidate]
+    start: EditSet
+    done: Migration
+    seen: list[object] = field(default_factory=list)
+    """What each command so far comes to."""
+
+
+def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closing:
+    """`for_project` searches a project afresh, which another Mojo version calls for."""
+    project, planner, assumed = first.context.project, first, list[str]()
+    base: Settings = {}
+    if version := _other_version(first):
+        base["mojo-version"] = version
+        assumed.append(f"that Mojo {project.mojo.version} behaves as {version}")
+        planner = for_project(project.with_overrides(base))
+    index = planner.context.index
+    if not project.gpus and any(kernel_reaching(index, c.symbol) for c in planner.candidates):
+        gpus, why = likely_gpus(project)
+        base["machines"] = [*project.config.machines, *gpus]
+        assumed.append(f"the {'GPUs' if gpus[1:] else 'GPU'} {', '.join(gpus)}, {why}")
+
+    planner.seen = [_outcome(first.done.attempt.decisions)] if planner is first else []
+    planner.seen.append(first.done.changes)
+    ways: dict[Candidate, list[str] | None] = {}
+    commands = []
+    for settings in _choices(planner, base, ways):
+        if command := _planned(planner, base | settings, assumed):
+            commands.append(command)
+    places = {(c.symbol.module.path, c.name, c.form.dtype): way for c, way in ways.items()}
+    return Closing(tuple(commands), places)
+
+
+def _other_version(planner: Planner) -> str | None:
+    """Return a version to write for, if the project's own stands in the way of a rewrite."""
+    mojo, decisions = planner.context.project.mojo, planner.done.attempt.decisions
+    reasons = [r.reason for made in decisions for r in (*made.refusals, *made.blocks)]
+    reasons += [why for made in decisions for why in made.barred.values()]
+    measured = sorted(map(release, table("compilers")["measured"]))
+    if decisions and not all(allowed.measured for allowed in mojo.allowed):
+        earlier = [version for version in measured if version <= mojo.release]
+        return Mojo(earlier[-1]).version if earlier else None
+    return mojo.version if any(NARROW_THE_RANGE in reason for reason in reasons) else None
+
+
+def _with(planner: Planner, settings: Settings) -> Context:
+    own = {key: tuple(value) for key, value in settings.items() if key != "mojo-version"}
+    return replace(with_settings(planner.context, **own), suppressions=Suppressions())
+
+
+def _choices(
+    planner: Planner, base: Settings, ways: dict[Candidate, list[str] | None]
+) -> Iterator[Settings]:
+    """Yield the settings of each command. `ways` gets the causes that mend each wrong target."""
+    given = planner.context.project.config.accept
+    loose = _with(planner, base | {"accept": [*given, *NARROW_CAUSES]})
+    going = (made for made in decide_all(loose, planner.candidates) if made.goes_ahead)
+    used = {cause for made in going if not made.native for cause in made.accepted | made.moves}
+    harmless = {*given, *(used & NARROW_CAUSES.keys())}
+    yield _accepting(harmless)
+
+    for candidate in planner.candidates:
+        if any(map(_is_wrong, candidate.codecs)):
+            ways[candidate] = _mending(planner, base, candidate)
+    if needed := {cause for causes in ways.values() for cause in causes or ()}:
+        settings = _accepting(harmless | needed)
+        yield settings | _sparing(planner, base | settings, ways)
+    yield {"native": ["all"]}
+
+
+def _accepting(causes: set[str]) -> Settings:
+    return {"accept": shortest(causes)} if causes else {}
+
+
+def _is_wrong(codec: Codec) -> bool:
+    verdict = codec.judged
+    is_known = gravity(codec.encodes, verdict) <= Gravity.UNDECIDED and not verdict.stochastic
+    return is_known and any(cause.cause != "zero" for cause in verdict.causes)
+
+
+def _mending(planner: Planner, base: Settings, candidate: Candidate) -> list[str] | None:
+    """Return causes with which all of a target's faults are mended, or else its worst."""
+    faults = {codec: codec.judged for codec in candidate.codecs if _is_wrong(codec)}
+    worst = {codec: worst_first(codec.encodes, found)[0].cause for codec, found in faults.items()}
+    every = {cause.cause for found in faults.values() for cause in found.causes}
+    # A guard on the sign is often meant, so it is the last to be given up.
+    grave = {*worst.values(), *(every - {"sign", "zero"})}
+    widest = {c.cause for codec in faults for c in codec.analysis.against_native.causes}
+    given = set(planner.context.project.config.accept)
+    stays = any(
+        made.candidate is candidate and made.blocks for made in planner.done.attempt.decisions
+    )
+    for causes in dict.fromkeys(map(frozenset, (grave, every, widest, worst.values()))):
+        context = _with(planner, base | {"accept": [*given, *causes, *NARROW_CAUSES]})
+        made = decide(context, replace(candidate, stays=True) if stays else candidate)
+        mended = (worst.get(old) in new.accepted for old, new in made.proposals.items())
+        if made.goes_ahead and any(mended):
+            return shortest({*causes, *((made.accepted | made.moves) & NARROW_CAUSES.keys())})
+    return None
+
+
+def _sparing(
+    planner: Planner, settings: Settings, ways: dict[Candidate, list[str] | None]
+) -> Settings:
+    """Name the targets, if the causes would also change one that follows a published rule."""
+    project = planner.context.project
+    going = [d for d in decide_all(_with(planner, settings), planner.candidates) if d.goes_ahead]
+    spoilt = [made for made in going if made.candidate not in ways and _changes_finite(made)]
+    if not spoilt:
+        return {}
+    kept = (made.candidate for made in going if made not in spoilt)
+    names = (f"{project.shown(c.symbol.module.path)}:{c.name}" for c in kept)
+    return {"only": list(dict.fromkeys(names))}
+
+
+def _changes_finite(made: Decision) -> bool:
+    return not made.accepted <= {"nan", "zero", *NARROW_CAUSES}
+
+
+def _outcome(decisions: list[Decision]) -> object:
+    """Return what tells two sets of decisions apart, where their patches differ."""
+    going = (made for made in decisions if made.goes_ahead)
+    return [
+        (
+            (made.candidate.symbol, made.candidate.stays, made.native),
+            [(old, new.kind, new.accepted) for old, new in made.proposals.items()],
+        )
+        for made in going
+    ]
+
+
+def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Command | None:
+    """Return None for settings that change nothing, or do what an earlier command does."""
+    context = _with(planner, settings)
+    decisions = decide_all(context, planner.candidates)
+    decisions = [made for made in decisions if is_listed(context, made)]
+    if not _outcome(decisions) or _outcome(decisions) in planner.seen:
+        return None
+    attempt, _, changes = carry_out(context, decisions, planner.start)
+    is_new = changes and changes not in planner.seen
+    planner.seen += [_outcome(decisions), changes]
+    if not is_new:
+        return None
+
+    going = [made for made in attempt.decisions if made.goes_ahead]
+    slowdowns = [new.slowdown for made in going for new in made.proposals.values() if new.slowdown]
+    slowest = max(slowdowns, key=lambda slowed: slowed.factor, default=None)
+    is_slower = slowest is not None and slowest.factor >= TOO_SLOW
+    migrated = sum(map(is_migrated, attempt.decisions))
+    sentences = [
+        _what_moves(attempt.decisions, migrated),
+        _what_changes(going),
+        f"Slower: some code {slowest}" if is_slower else _how_fast(slowest and slowest.factor),
+        *(f"It assumes {assumption}" for assumption in assumed),
+    ]
+    flags = flags_of(planner.context.project, settings)
+    return Command(flags, migrated, is_slower, " ".join(f"{said}." for said in sentences))
+
+
+def _how_fast(factor: float | None) -> str:
+    return "Nothing takes twice as long" if factor and factor > 1 else "No slower"
+
+
+def _what_moves(decisions: list[Decision], migrated: int) -> str:
+    said = f"Migrates {migrated} of {len(decisions)} target{'s' if decisions[1:] else ''}"
+    if partly := sum(made.goes_ahead and not is_migrated(made) for made in decisions):
+        said += f", and rewrites {partly} more in place"
+    new = [(old, p) for made in decisions if made.goes_ahead for old, p in made.proposals.items()]
+    if mended := sum(_is_wrong(old) and bool(p.verdict.causes) for old, p in new):
+        said += f"; it mends {mended} wrong conversion{'s' if mended > 1 else ''}"
+    return said
+
+
+def _what_changes(going: list[Decision]) -> str:
+    if any(made.native for made in going):
+        return "All results become the standard's, so stored codes may read differently"
+    causes = {cause for made in going for cause in made.accepted | made.moves}
+    if not causes:
+        return "No result changes"
+    if causes <= NARROW_CAUSES.keys():
+        flush = ", and a bfloat16 subnormal may become zero" if "flush" in causes else ""
+        return f"No ordinary value changes: a NaN may get other bits{flush}"
+    return f"Results change for: {', '.join(c for c in ACCEPTABLE if c in causes)}"
