@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from migrator.catalog.formats import FORMATS
+from migrator.catalog.formats import NATIVE
 from migrator.catalog.machines import Machine, archs, is_gpu
 from migrator.catalog.versions import Mojo, release
 from tests import support
@@ -99,7 +99,7 @@ def cases(machine):
     """Each cast by its format, direction and width. Encoders come first, to fill the codes."""
     return {
         (form.dtype, direction, width): cast(form, direction, width)
-        for form in FORMATS.values()
+        for form in NATIVE.values()
         if machine.cast(form)
         for direction in ("encode", "decode")
         for width in WIDTHS
@@ -170,7 +170,7 @@ def counted_on_arm(version, root):
 
 def counted_on_gpu(version, gpu, root):
     machine = Machine(Mojo(release(version)), gpu)
-    forms = [form for form in FORMATS.values() if machine.cast(form)]
+    forms = [form for form in NATIVE.values() if machine.cast(form)]
     texts = cross.for_gpu(version, gpu, root, cross.casts(forms) | {"copy": "n + 1"})
     # An instruction is an indented line that is no directive and no comment.
     sizes = {key: len(re.findall(r"(?m)^\s+[a-z%@]\S*\s", text)) for key, text in texts.items()}

@@ -178,4 +178,4 @@ def test_a_hook_sees_the_index_of_the_commit_in_progress(tmp_path):
     shutil.copy(root / ".git/index", root / ".git/next")
     index = {"GIT_INDEX_FILE": ".git/next"}
     git(root, "rm", "a.mojo", env=os.environ | index)
-    assert "ci-missing-file" in hook("migrate-dtypes", root, env=index).stdout
+    assert "ci-missing-file" in hook("migrate-dtypes", root, "--strict", env=index).stdout

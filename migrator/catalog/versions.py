@@ -112,7 +112,8 @@ def between_releases(mojo: Mojo, said: str) -> Mojo:
     """Give a nightly both of its neighbouring releases. `said` is how its version was written."""
     earlier = [version for version in releases() if version < mojo.release]
     is_unreleased = mojo.release not in releases() and mojo.release < releases()[-1]
-    if mojo.others or not earlier or not (is_unreleased or re.search(r"\ddev|\.dev", said)):
+    is_nightly = re.search(r"\ddev|\.dev", said) or (is_unreleased and mojo.release.is_prerelease)
+    if mojo.others or not earlier or not is_nightly:
         return mojo
     later = following(mojo.release) if is_unreleased else mojo.release
     return Mojo(later, mojo.source, (earlier[-1],), is_nightly=True)

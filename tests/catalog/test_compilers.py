@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from migrator.catalog.formats import FORMATS
+from migrator.catalog.formats import NATIVE
 from migrator.catalog.machines import Machine
 from migrator.catalog.versions import Mojo, release
 from migrator.prover.domains import standard
@@ -28,9 +28,9 @@ def same(a, b):
     return (a.view(np.uint32) == b.view(np.uint32)) | (np.isnan(a) & np.isnan(b))
 
 
-@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("dtype", NATIVE)
 def test_every_code_means_what_ml_dtypes_and_gfloat_say(dtype):
-    form = FORMATS[dtype]
+    form = NATIVE[dtype]
     codes = np.arange(1 << form.bits, dtype=form.storage)
     with np.errstate(invalid="ignore"):
         theirs = codes.view(getattr(ml_dtypes, dtype, np.float16)).astype(np.float32)
@@ -44,7 +44,7 @@ def test_every_code_means_what_ml_dtypes_and_gfloat_say(dtype):
 
 
 def test_fp4_rounds_as_the_ocp_format_does():
-    form = FORMATS["float4_e2m1fn"]
+    form = NATIVE["float4_e2m1fn"]
     table = standard.cast_table(form, Machine(Mojo(release("1.2"))))
     bits = union(table.starts, table.starts[1:] - 1)
     bits = bits[bits & ~SIGN <= INFINITY]
@@ -70,7 +70,7 @@ def each_number(expression):
 
 def test_the_casts_at_both_sides_of_every_breakpoint_and_on_every_code(version, tmp_path):
     machine = Machine(Mojo(release(version)))
-    forms = [form for form in FORMATS.values() if machine.cast(form)]
+    forms = [form for form in NATIVE.values() if machine.cast(form)]
     starts = union(*(standard.cast_table(form, machine).starts for form in forms))
     bits = np.concatenate([np.arange(65536), union(starts, (starts - 1) % 2**32)])
     program = f"{PRELUDE}\ndef main() raises:\n{READ}    var text: String\n"

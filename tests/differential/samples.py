@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from migrator.catalog.formats import FORMATS
+from migrator.catalog.formats import NATIVE
 from migrator.prover import ir
 from migrator.prover.domains import standard
 
@@ -23,8 +23,8 @@ def _pools(dtype):
     rng, bits = np.random.default_rng(0), ir.width(dtype)
     noise = rng.integers(0, 2**64, 4096, np.uint64)
     powers = np.uint64(1) << np.arange(bits, dtype=np.uint64)
-    if dtype in FORMATS:
-        values = standard.values(FORMATS[dtype])
+    if dtype in NATIVE:
+        values = standard.values(NATIVE[dtype])
         pools = [noise, noise, np.flatnonzero(~np.isfinite(values) | (values == 0))]
         pools += [np.flatnonzero(np.isin(np.abs(values), np.arange(1, 17) / 4))] * 2
     elif ir.is_integer(dtype):
@@ -49,7 +49,7 @@ def _float_pools(rng, dtype, noise):
     specials += [
         2.0**power for power in (-149, -127, -126, 7, 8, 15, 16, 23, 24, 31, 32, 63, 64, 127)
     ]
-    sizes = [standard.sizes(form)[: form.largest + 2] for form in FORMATS.values()]
+    sizes = [standard.sizes(form)[: form.largest + 2] for form in NATIVE.values()]
     ties = np.concatenate([rng.choice((each[1:] + each[:-1]) / 2, 200) for each in sizes])
     with np.errstate(over="ignore"):
         ends, ties, *plain = (

@@ -5,14 +5,14 @@ A side effect prints a word, which spoils the probe's line of results if the pro
 
 import random
 
-from migrator.catalog.formats import FORMATS
+from migrator.catalog.formats import NATIVE
 from migrator.catalog.versions import release
 from tests.differential import samples
 from tests.differential.probes import Probe, indented, spell
 from tests.differential.programs import INTEGERS, NUMBERS
 
 EFFECT = 'print("effect", end=" ")'
-NARROW = [dtype for dtype, form in FORMATS.items() if not form.carrier]
+NARROW = [dtype for dtype, form in NATIVE.items() if not form.carrier]
 
 
 def _disguised(rng, value, dtype):

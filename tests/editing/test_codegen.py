@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from migrator.catalog.formats import FORMATS
+from migrator.catalog.formats import NATIVE
 from migrator.editing import codegen
 from migrator.editing.layout import laid_out
 from migrator.mojo.names.modules import Module
@@ -53,16 +53,16 @@ def held(form):
     return form.storage.replace("uint", "UInt")
 
 
-@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("dtype", NATIVE)
 def test_the_text_computes_the_table_that_it_was_fitted_to(dtype):
-    form = FORMATS[dtype]
+    form = NATIVE[dtype]
     for behaviour, text in [decoder(form), *(encoder(form, each) for each in standard.ROUNDINGS)]:
         assert conversion(IMPORTS + text, dtype).against_behaviour(behaviour).equivalent, text
 
 
 def test_the_text_compiles_in_silence_and_is_formatted(version, tmp_path):
-    texts = [decoder(form)[1] for form in FORMATS.values()]
-    texts += [encoder(form, each)[1] for form in FORMATS.values() for each in standard.ROUNDINGS]
+    texts = [decoder(form)[1] for form in NATIVE.values()]
+    texts += [encoder(form, each)[1] for form in NATIVE.values() for each in standard.ROUNDINGS]
     named = (text.replace("def f(", f"def f{number}(") for number, text in enumerate(texts))
     root = support.write(tmp_path, {"all.mojo": "\n\n".join([IMPORTS, *named])}, version)
     before = (root / "all.mojo").read_text()

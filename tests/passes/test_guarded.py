@@ -114,7 +114,7 @@ def test_prose_that_a_change_makes_false_is_named(tmp_path):
     assert found(planned(tmp_path, code, accept=["nan"]), "stale-comment") == [("a.mojo", 5)]
 
 
-@pytest.mark.parametrize(("flag", "known"), [("--accept", "subnormals"), ("--machines", "gfx942")])
+@pytest.mark.parametrize(("flag", "known"), [("--accept", "subnormals"), ("--machines", "x86-64")])
 def test_an_unknown_cause_or_machine_lists_the_known_ones(flag, known, tmp_path):
     done = support.command(support.write(tmp_path, {"a.mojo": LOADER}), flag, "odd", text=True)
     assert done.returncode == 2

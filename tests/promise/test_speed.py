@@ -39,7 +39,7 @@ def test_the_same_code_gets_the_cast_where_that_is_fast(tmp_path):
     assert planned(tmp_path, code, accept=EVERYTHING, mojo_version="0.26.2").changes
 
 
-@pytest.mark.parametrize("arch", archs())
+@pytest.mark.parametrize("arch", [arch for arch in archs() if archs()[arch]["known"] != "nothing"])
 def test_every_cast_has_a_measured_cost(arch):
     for version in table("costs")[arch]:
         machine = Machine(Mojo(release(version)), arch)

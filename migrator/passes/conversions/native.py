@@ -33,6 +33,8 @@ def as_standard(
         return proposal(None, _in_full(old), cast)
     if old.takes.vector:
         return "the generated helper does not work on vectors"
+    if old.verdict.equivalent and not candidate.is_struct and not form.is_scale:
+        return None  # Without a cast to offer, a template would only be other code for the same.
     wanted = _wanted(old, config)
     if old.analysis.against_behaviour(wanted).equivalent and not (
         candidate.is_struct and fit(old, wanted) and old.gives.dtype != "float64"
