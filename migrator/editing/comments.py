@@ -22,7 +22,7 @@ from migrator.mojo.syntax.nodes import code_only, line, parent, text
 
 _HOLD_STATEMENTS = ("block", "module")
 _NUMBER_OR_WORD = re.compile(r"\d[\w.]*|([^\W\d_]+)")
-_BANNER = re.compile(r"([=*#~_-])\1{3}")
+_BANNER = re.compile(r"([=*#~_─━═-])\1{3}")
 
 
 def comments_between(module: Module, start: int, end: int) -> list[Node]:
@@ -73,6 +73,14 @@ def worth_keeping(module: Module, comments: list[Node], code: bytes) -> list[str
         if not said <= known and not (is_heading and len(said) <= 4):
             kept += lines
     return kept
+
+
+def heads_nothing(source: bytes, comments: list[str], end: int) -> bool:
+    """Return whether comments are a framed heading, and another follows what goes up to `end`."""
+    following = source[end:].lstrip().partition(b"\n")[0].decode(errors="replace")
+    is_last = not following or (following.startswith("#") and _BANNER.search(following))
+    is_framed = comments[1:] and _BANNER.search(comments[0]) and _BANNER.search(comments[-1])
+    return bool(is_last and is_framed) and _words(" ".join(comments)).isdisjoint(_tags())
 
 
 def comments_of(module: Module, declaration: Node) -> list[Node]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from migrator.catalog.formats import FORMATS, Format
@@ -37,12 +38,25 @@ def guarded_body(shape: Shape, form: Format, encodes: bool, ends: Ends) -> list[
     return [*lines, f"return {core}" + f" * {ends.scale}" * bool(ends.scale and not encodes)]
 
 
-def guard_lines(shape: Shape, form: Format, encodes: bool, ends: Ends) -> list[str]:
+def guard_lines(
+    shape: Shape, form: Format, encodes: bool, ends: Ends, *, tests_the_sign: bool
+) -> list[str]:
     """Return just the guards, to stand ahead of other code. They declare no variable."""
-    writer = _Writer(shape, form, ends, has_locals=False)
+    writer = _Writer(shape, form, ends, has_locals=False, tests_the_sign=tests_the_sign)
     cases = (writer.encoder() if encodes else writer.decoder())[0]
+    if not encodes and form.signed and ends.code_dtype not in FORMATS:
+        cases = [_for_both_signs(case, form, ends.argument) for case in cases]
     plain = (case._replace(result=_TYPED_LITERAL.sub(r"\1", case.result)) for case in cases)
     return _returns(list(plain))
+
+
+def _for_both_signs(case: _Case, form: Format, given: str) -> _Case:
+    """Join two tests for codes that differ only in their sign."""
+    found = [re.fullmatch(r".* == (\w+)", test) for test in case.tests]
+    codes = [int(match[1], 0) for match in found if match]
+    if len(found) != 2 or len(codes) != 2 or codes[1] - codes[0] != form.sign_bit:
+        return case
+    return case._replace(tests=[f"({given} & 0x{form.sign_bit - 1:X}) == 0x{codes[0]:X}"])
 
 
 def _returns(cases: list[_Case]) -> list[str]:
@@ -68,10 +82,23 @@ def _select(case: _Case, otherwise: str) -> str:
     return f"{test}.select({case.result}, {otherwise})"
 
 
+def _takes_negatives(shape: Shape) -> bool:
+    """Return whether the lowest guard, as `x < bound`, gives negative inputs their code too."""
+    if not shape.negatives or not shape.guards:
+        return False
+    lowest = shape.guards[0]
+    is_a_range = lowest.start == 0 and 1 < lowest.end <= INFINITY
+    return is_a_range and lowest.positive == lowest.negative == shape.negatives[1]
+
+
+@dataclass
 class _Writer:
-    def __init__(self, shape: Shape, form: Format, ends: Ends, *, has_locals: bool) -> None:
-        self.shape, self.form, self.ends, self.has_locals = shape, form, ends, has_locals
-        self.locals: list[str] = []
+    shape: Shape
+    form: Format
+    ends: Ends
+    has_locals: bool
+    tests_the_sign: bool = True
+    locals: list[str] = field(default_factory=list)
 
     def local(self, name: str, value: str) -> str:
         if not self.has_locals:
@@ -103,7 +130,7 @@ class _Writer:
         found: list[tuple[str, str]] = []
         if isinstance(shape.nan, Guard):
             found.append((f"{ends.isnan}({value})", self._code(shape.nan)))
-        if shape.negatives:
+        if shape.negatives and self.tests_the_sign and not _takes_negatives(shape):
             first, code = shape.negatives
             test = self._compare(value, "<=" if first == SIGN else "<", "0")
             found.append((test, self._code(Guard(0, 0, code, code))))

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from migrator.catalog.stdlib import is_standard
 from migrator.editing import spelling
-from migrator.editing.comments import comments_between, worth_keeping
+from migrator.editing.comments import comments_between, heads_nothing, worth_keeping
 from migrator.editing.edit_set import EditSet
 from migrator.editing.spelling import import_statements, imported_names
 from migrator.mojo.markers import target_markers
@@ -249,7 +249,7 @@ def _with_remarks(module: Module, edits: list[Edit]) -> list[Edit]:
     for edit in edits:
         comments = comments_between(module, edit.start, edit.end)
         kept = worth_keeping(module, comments, source[edit.start : edit.end])
-        if kept:
+        if kept and not heads_nothing(source, kept, edit.end):
             gone = source[edit.start : edit.end]
             first = line_start(source, edit.end - len(gone.lstrip()))
             opening = source[first : line_end(source, first)]
@@ -288,7 +288,10 @@ def _additions(
     made, lines = [], ""
     for path, names in sorted(wanted.items(), key=lambda item: (not is_standard(item[0]), item[0])):
         statement = spelling.statement_text(path, names, margin)
-        if is_standard(path) and standard and scope.type == "module":
+        emptied = [old for old in leading if old in removed and spelling.sources(old) == [path]]
+        if emptied:
+            made += _placed(module, emptied[0], statement, removed)
+        elif is_standard(path) and standard and scope.type == "module":
             made += _placed(module, standard[-1], statement, removed)
         elif is_standard(path) and leading and leading[0] not in removed and scope.type == "module":
             made.append(insert(line_start(source, leading[0].start_byte), statement))

@@ -24,6 +24,8 @@ class Context:
     project: Project
     index: Index
     suppressions: Suppressions
+    is_trial: bool = False
+    """Whether only the targets' statuses are wanted, so that tests and prose need not follow."""
 
 
 class Refusal(NamedTuple):

@@ -16,6 +16,8 @@ class Closing(NamedTuple):
     commands: tuple[Command, ...]
     ways: Mapping[tuple[str, str, str], list[str] | None]
     """For a wrong target's path, name and dtype: the causes that mend it, or None if none do."""
+    natives: Mapping[tuple[str, str, str], str] = {}
+    """For those that no causes mend: what --native does, if it replaces them."""
 
 
 @dataclass(frozen=True)

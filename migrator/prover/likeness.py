@@ -42,7 +42,21 @@ def likeness(program: ir.Program, machine: Machine, forms: list[Format]) -> Like
         is_near = ((ratios > 1 / _NEAR) & (ratios < _NEAR)).mean() >= _MOST
         if is_near and form.signed and form.exponent >= 4 and _has_binades(program, form, machine):
             return Likeness(form, 0)
+        if is_near and form.exponent < 4 and _has_its_powers(program, form, machine):
+            return Likeness(form, 0)
     return None
+
+
+def _has_its_powers(program: ir.Program, form: Format, machine: Machine) -> bool:
+    """Return whether a decoder gets just the mantissa wrong, in a format with few binades."""
+    if program.encodes:
+        return False
+    results, known = samples.on_codes(program, form, machine)
+    step = 1 << form.mantissa
+    are_right = (results == standard.values(form))[::step].all()
+    return bool(
+        known.all() and are_right and (results[step + 1 :: step] != results[step::step]).any()
+    )
 
 
 def _is_normal(form: Format, codes: Array) -> Array:

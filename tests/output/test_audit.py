@@ -83,13 +83,11 @@ def test_strict_still_judges_a_struct_that_was_migrated(tmp_path):
     assert "Mini" not in reported(root, "--check", "--strict").stdout
 
 
-def test_a_struct_that_accept_cannot_mend_says_so_and_how(tmp_path):
+def test_a_struct_that_accept_cannot_mend_says_so(tmp_path):
     root = shutil.copytree(support.ROOT / "fixtures/demo", tmp_path / "demo")
     report = reported(root, "--accept", "rounding").stderr
-    assert "Mini are not mended: no cast" in report
-    again = reported(root, *shlex.split(report.splitlines()[-1])[1:]).stderr
-    assert "1.1 gives 1.0, not 1.125 (line 28); mended" in again
-    assert "Mini are not mended" not in again and "Mini is not" not in again
+    assert "Nibble is not mended: no cast" in report
+    assert "1.1 gives 1.0, not 1.125 (line 28); mended" in report
 
 
 def test_a_plot_marks_single_inputs_and_names_a_private_target(tmp_path):

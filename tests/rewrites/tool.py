@@ -23,6 +23,7 @@ class Migration:
     files: dict
     findings: list = field(default_factory=list)
     error: str | None = None
+    is_repaired: bool = False
 
 
 class Tool:
@@ -67,8 +68,8 @@ class Tool:
             done = self._run(root, root, *flags, *probes[0].flags)
             files = {path: content.decode() for path, content in support.tree(root).items()}
         if done.returncode in (0, 1) and done.stdout.startswith("{"):
-            findings = json.loads(done.stdout)["findings"]
-            return {probe.package: _part_of(probe, files, findings) for probe in probes}
+            report = json.loads(done.stdout)
+            return {probe.package: _part_of(probe, files, report) for probe in probes}
         error = done.stderr.strip() or f"status {done.returncode}"
         if len(probes) == 1:
             return {probes[0].package: Migration(probes[0].files, error=error)}
@@ -84,9 +85,11 @@ class Tool:
         return migrations
 
 
-def _part_of(probe, files, findings):
+def _part_of(probe, files, report):
     folder = f"{probe.package}/"
+    targets = [target for target in report["targets"] if target["path"].startswith(folder)]
     return Migration(
         {path: text for path, text in files.items() if path.startswith(folder)},
-        [finding for finding in findings if (finding["path"] or "").startswith(folder)],
+        [finding for finding in report["findings"] if (finding["path"] or "").startswith(folder)],
+        is_repaired=any(c.get("repairs") for target in targets for c in target["conversions"]),
     )

@@ -2,19 +2,17 @@
 
 import posixpath
 import re
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import accumulate
 
 from tree_sitter import Node, Tree
 
-from migrator.catalog.stdlib import is_standard
 from migrator.mojo.markers import PREFIX, Marker, target_markers
-from migrator.mojo.names.texts import Text
+from migrator.mojo.names.layout import Layout
+from migrator.mojo.names.texts import Text, WordIndex
 from migrator.mojo.syntax import limits
-from migrator.mojo.syntax.identifiers import as_location, spell
+from migrator.mojo.syntax.identifiers import spell
 from migrator.mojo.syntax.nodes import (
     MAX_DEPTH,
     code_only,
@@ -131,11 +129,11 @@ class Module(Text):
 
 
 class Modules:
-    """A set of Mojo sources. A location is a path without its suffix: a file's, or a folder's."""
+    """A set of Mojo sources."""
 
     def __init__(self, sources: Mapping[str, bytes], links: Mapping[str, str], name: str) -> None:
         self.all = {path: Module(path, source) for path, source in sources.items()}
-        self._tiers: dict[tuple[str, str, bool], list[list[str]]] = {}
+        self._layout = Layout(sources, links, name)
         self.links = links
         self.name = name
         """The root folder's name, by which it is imported if it is itself a package."""
@@ -145,7 +143,9 @@ class Modules:
         """For each path, the names of its own whose uses were looked for."""
         self.sought: set[bytes] = set()
         """The words that were looked for in all files, of this set or of one made from it."""
-        self._mentioning: dict[bytes, list[int]] = {}
+        self._words = WordIndex(self.all.values())
+        self._rewritten: dict[str, Module | None] = {}
+        """The files that are no longer those of `_words`."""
 
     def consult(self, user: str, locations: Iterable[str]) -> None:
         for each in set(locations) - self.consulted[user]:
@@ -156,105 +156,38 @@ class Modules:
         """The same set with some files replaced, added or removed. The rest keep their trees."""
         result = Modules({}, self.links, self.name)
         result.sought = self.sought
-        result.all = {path: module for path, module in self.all.items() if path not in files}
-        for path, new in files.items():
-            old = self.all.get(path)
-            if new is not None:
+        result.all, result._words = dict(self.all), self._words
+        result._rewritten = {path: m for path, m in self._rewritten.items() if path not in files}
+        for path, source in files.items():
+            old, new = result.all.pop(path, None), None
+            if source is not None:
                 is_parsed = old is not None and "root" in vars(old) and not old.problem
-                result.all[path] = Module(path, new, old if is_parsed else None, is_rewritten=True)
+                new = Module(path, source, old if is_parsed else None, is_rewritten=True)
+                result.all[path] = new
+            result._rewritten[path] = new
+        has_same_paths = all((path in self.all) == (path in result.all) for path in files)
+        result._layout = (
+            self._layout if has_same_paths else Layout(result.all, self.links, self.name)
+        )
         return result
 
-    @cached_property
-    def _folders(self) -> set[str]:
-        found = {""}
-        for path in self.all:
-            while (path := path.rpartition("/")[0]) not in found:
-                found.add(path)
-        return found
-
-    @cached_property
-    def _packages(self) -> set[str]:
-        return {module.folder for module in self.all.values() if module.stem == "__init__"}
-
     def is_package(self, folder: str) -> bool:
-        return folder in self._packages
-
-    def _real(self, path: str) -> str:
-        for link, real in self.links.items():
-            if path == link or path.startswith(link + "/"):
-                return real + path[len(link) :]
-        return path
-
-    @cached_property
-    def _located(self) -> dict[str, list[Module]]:
-        """The modules at each location: a package, then a file of its name."""
-        linked = {link: self.all[real] for link, real in self.links.items() if real in self.all}
-        # Of two files that differ only in their suffix, the compiler takes the `.mojo`.
-        paths = sorted((self.all | linked).items(), key=lambda item: item[0].endswith(".mojo"))
-        files = {posixpath.splitext(path)[0]: module for path, module in paths}
-        found = {location: [module] for location, module in files.items()}
-        for location, module in files.items():
-            folder, _, stem = location.rpartition("/")
-            if stem == "__init__":
-                found.setdefault(folder, []).insert(0, module)
-        return found
+        return self._layout.is_package(folder)
 
     def all_at(self, location: str) -> list[Module]:
-        return self._located.get(location) or self._located.get(self._real(location), [])
+        return [self.all[path] for path in self._layout.files_at(location)]
 
     def at(self, location: str) -> Module | None:
         return next(iter(self.all_at(location)), None)
 
     def exists(self, location: str) -> bool:
-        return self._real(location) in self._folders or self.at(location) is not None
-
-    @cached_property
-    def _roots_holding(self) -> dict[str, list[str]]:
-        """For each name, the folders that hold something of that name and are not packages."""
-        found = defaultdict(list)
-        for location in sorted({*self._folders, *self._located, *self.links} - {""}):
-            folder, _, name = location.rpartition("/")
-            if not self.is_package(folder):
-                found[name].append(folder)
-        return found
+        return self._layout.exists(location)
 
     def locate(self, importer: Module, dotted: str) -> list[list[str]]:
-        """The locations that an import may mean, in tiers from the likeliest down.
-
-        The compiler's search path is not written anywhere, so every plausible root is tried.
-        """
-        key = (importer.folder, dotted, importer.is_script)
-        if key not in self._tiers:
-            self._tiers[key] = list(self._locate(*key))
-        self.consult(importer.path, (each for tier in self._tiers[key] for each in tier))
-        return self._tiers[key]
-
-    def _locate(self, folder: str, dotted: str, is_script: bool) -> Iterator[list[str]]:
-        relative = as_location(dotted)
-        if dotted.startswith("."):
-            base = folder
-            for _ in range(len(dotted) - len(dotted.lstrip(".")) - 1):
-                base = posixpath.dirname(base)
-            yield [posixpath.join(base, relative).rstrip("/")]
-            return
-        above = [folder]
-        while above[-1]:
-            above.append(posixpath.dirname(above[-1]))
-        top, _, below = relative.partition("/")
-        near = [root for root in above if not self.is_package(root)]
-        # A program's own folder comes first. A module's depends on the program that imports it.
-        tiers = [near[:1], near[1:]] if is_script else [near]
-        tiers.append([root for root in self._roots_holding.get(top, ()) if root not in above])
-        # A package's own modules have bare names only if it is put on the search path itself.
-        if below or not is_standard(top):
-            tiers += [[root] for root in above if self.is_package(root)]
-        if top == "std":
-            return
-        for roots in tiers:
-            if found := [at for root in roots if self.exists(at := posixpath.join(root, relative))]:
-                yield found
-        if top == self.name and self.is_package("") and self.exists(below):
-            yield [below]
+        """Return the locations that an import may mean, in tiers from the likeliest down."""
+        tiers = self._layout.locate(importer.folder, dotted, importer.is_script)
+        self.consult(importer.path, (location for tier in tiers for location in tier))
+        return tiers
 
     @cached_property
     def with_wildcards(self) -> list[Module]:
@@ -265,12 +198,6 @@ class Modules:
         """The modules that may import a module of this name."""
         return self.mentioning({spell(stem).encode(errors="surrogateescape")})
 
-    @cached_property
-    def _vocabularies(self) -> tuple[bytes, list[int], list[Module]]:
-        modules = list(self.all.values())
-        each = [module.vocabulary for module in modules]
-        return b"".join(each), list(accumulate(map(len, each))), modules
-
     def watching(self, user: str, name: str) -> list[Module]:
         """Return the files that mention a name, and note that the file `user` depends on those."""
         found = list(self.mentioning([name.encode(errors="surrogateescape")]))
@@ -280,22 +207,10 @@ class Modules:
 
     def mentioning(self, names: Iterable[bytes]) -> list[Module]:
         """The modules whose code holds any of these words."""
-        modules, found = self._vocabularies[2], set[int]()
-        for name in names:
-            if name not in self._mentioning:
-                self.sought.add(name)
-                self._mentioning[name] = list(self._numbers_mentioning(name))
-            found.update(self._mentioning[name])
-        return [modules[number] for number in sorted(found)]
-
-    def _numbers_mentioning(self, name: bytes) -> Iterator[int]:
-        joined, ends, modules = self._vocabularies
-        if name.startswith(b"`"):
-            yield from (number for number, each in enumerate(modules) if each.mentions(name))
-        at = joined.find(needle := b" %s " % name)
-        while at >= 0:
-            yield (number := bisect_right(ends, at))
-            at = joined.find(needle, ends[number])
+        names = list(names)
+        self.sought.update(names)
+        found = [m for m in self._words.mentioning(names) if m.path not in self._rewritten]
+        return found + [m for m in self._rewritten.values() if m and any(map(m.mentions, names))]
 
 
 def location(path: str) -> str:

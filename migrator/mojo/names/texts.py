@@ -6,9 +6,11 @@ then depends only on their answers.
 
 import hashlib
 import re
-from collections.abc import Callable, Hashable
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, TypeVar, TypeVarTuple
+from itertools import accumulate
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from migrator.mojo.syntax.nodes import code_only, vocabulary
 
@@ -69,7 +71,7 @@ class Text:
 
     @cached_property
     def vocabulary(self) -> bytes:
-        """For `mentions` and `Modules.mentioning` alone, which keep the record."""
+        """For `mentions` and `WordIndex` alone, which keep the record."""
         return vocabulary(code_only(self._source))
 
     @property
@@ -84,3 +86,37 @@ class Text:
         if name not in self.mentioned:
             self.mentioned[name] = b" %s " % name in self.vocabulary
         return self.mentioned[name]
+
+
+File = TypeVar("File", bound=Text)
+
+
+class WordIndex(Generic[File]):
+    """It finds the files that mention a word by one search of all their words."""
+
+    def __init__(self, files: Iterable[File]) -> None:
+        self._files = list(files)
+        self._numbers: dict[bytes, list[int]] = {}
+
+    @cached_property
+    def _joined(self) -> tuple[bytes, list[int]]:
+        """All the vocabularies, and where each ends."""
+        vocabularies = [file.vocabulary for file in self._files]
+        return b"".join(vocabularies), list(accumulate(map(len, vocabularies)))
+
+    def mentioning(self, names: Iterable[bytes]) -> list[File]:
+        found: set[int] = set()
+        for name in names:
+            if name not in self._numbers:
+                self._numbers[name] = list(self._search(name))
+            found.update(self._numbers[name])
+        return [self._files[number] for number in sorted(found)]
+
+    def _search(self, name: bytes) -> Iterator[int]:
+        joined, ends = self._joined
+        if name.startswith(b"`"):
+            yield from (number for number, file in enumerate(self._files) if file.mentions(name))
+        at = joined.find(needle := b" %s " % name)
+        while at >= 0:
+            yield (number := bisect_right(ends, at))
+            at = joined.find(needle, ends[number])

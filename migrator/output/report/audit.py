@@ -141,19 +141,18 @@ def quantisers(run: Outcome) -> list[str]:
 def _how(target: Target) -> str:
     mains = sorted((e for e in target.conversions if e.main), key=lambda e: e.direction != "encode")
     if target.status != "migrated" and (done := [e for e in mains if e.rewrite != "kept"]):
-        rewrites = " and ".join(f"{e.direction} {e.rewrite}" for e in done)
+        rewrites = " and ".join(map(_done_to, done))
         return f"{target.status}, with {rewrites} in place"
     if target.status != "migrated":
         ways = " and ".join(dict.fromkeys(each.direction for each in mains))
         return f"{ways}{' inline' * (target.kind == 'inline')}, {target.status}".removeprefix(", ")
     done = [e for e in mains if e.rewrite != "kept"] if target.kind == "inline" else mains
     part = f" in {len(done)} of {len(mains)} places" * (done != mains)
-    return (
-        ", ".join(
-            dict.fromkeys(f"{c.direction} {'repaired' if c.repairs else c.rewrite}" for c in done)
-        )
-        + part
-    )
+    return ", ".join(dict.fromkeys(map(_done_to, done))) + part
+
+
+def _done_to(conversion: Conversion) -> str:
+    return f"{conversion.direction} {'repaired' if conversion.repairs else conversion.rewrite}"
 
 
 def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple[str, str]]:
@@ -239,7 +238,7 @@ def obstacles(run: Outcome) -> list[str]:
     lines = []
     for reason, repeated in by_reason.items():
         *names, last = dict.fromkeys(repeated)
-        subject = f"{', '.join(names)} and {last} are" if names else f"{last} is"
+        subject = f"{', '.join(names)} and {last} are each" if names else f"{last} is"
         lines.append(printable(f"{subject} {reason}"))
     return lines
 
@@ -249,5 +248,6 @@ def _with_the_way_on(run: Outcome, target: Target) -> str:
     if way := ways.get(key):
         return f"a run changes no result unless asked; --accept {','.join(way)} mends it"
     if key in ways and not target.obstacle:
-        return "no small edit and no cast is proven to mend it; start from the lines shown above"
+        native = run.closing().natives.get(key, "start from the lines shown above")
+        return f"no small edit is proven to mend it; {native}"
     return target.obstacle or "a run changes no result unless asked"

@@ -19,6 +19,9 @@ def name_stale_prose(reporter: Reporter, proposals: list[Proposal]) -> None:
         pattern = re.compile(
             "|".join(f"(?:{known[each]})" for each in topics) or "$^", re.IGNORECASE
         )
+        for comment in _beside_repairs(proposal):
+            message = "this comment stands beside a repair, and may no longer be true"
+            reporter.add("stale-comment", function.module, comment, message)
         for passage in _passages(function, proposal):
             hits = [(node, found) for node in passage for found in pattern.finditer(text(node))]
             if hits:
@@ -32,6 +35,12 @@ def name_stale_prose(reporter: Reporter, proposals: list[Proposal]) -> None:
                     f"this {kind} says {quoted}, which may no longer be true of {function.name}"
                 )
                 reporter.add("stale-comment", function.module, at, message)
+
+
+def _beside_repairs(proposal: Proposal) -> list[Node]:
+    edited = {line(node) for node in proposal.splice.old} if proposal.splice else set()
+    code = walk(proposal.codec.function.module.root) if proposal.repairs else ()
+    return [node for node in code if node.type == "comment" and line(node) in edited]
 
 
 def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:

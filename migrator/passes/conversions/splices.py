@@ -88,7 +88,10 @@ def into_slice(
     number: int,
 ) -> Splice:
     """`number` counts the function's slices from 1, and keeps their new locals apart."""
-    source, (_, part, given, run, tail, host, is_straight) = function.module.source, found
+    source, (_, part, given, run, tail, host, is_straight, call_head) = (
+        function.module.source,
+        found,
+    )
     taken = words(code_only(function.module.source))
     own = {
         text(child(e, "left"))
@@ -139,7 +142,8 @@ def into_slice(
         return Splice(edits, removed, old, new, part)
 
     if host is None:
-        lines.append(f"{'var ' * (text(tail) in own)}{text(tail)} = {expression}")
+        assignment = f"{'var ' * (text(tail) in own)}{text(tail)} = {expression}"
+        lines.append(f"{call_head}{expression})" if call_head else assignment)
         return splice([_over(source, run, lines)], [], lines)
     is_whole = parent(tail) == host or parent(tail).type not in (
         *COMPOSITE,

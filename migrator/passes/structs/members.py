@@ -1,10 +1,12 @@
 """The rules for a struct's name, constructors, methods, constants and raw field."""
 
 import re
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from migrator.catalog.stdlib import spell_scalar
+from migrator.graph.purity import is_pure
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Piece, as_argument, span
 from migrator.mojo.syntax.nodes import (
@@ -12,6 +14,7 @@ from migrator.mojo.syntax.nodes import (
     arguments,
     child,
     field_text,
+    line,
     parent,
     text,
     unwrap,
@@ -124,6 +127,8 @@ def _literal(site: Site, migration: StructMigration, node: Node, code: Node) -> 
         return [site.helper(migration, ONE)]
     if form.carrier:
         return [f"{site.native_type(migration, node)}({text(code)})"]
+    if zero := site.as_zero(migration, code, node):
+        return zero
     storage = site.builtin(migration, node, spell_scalar(migration.storage))
     return site.from_bits(migration, [f"{storage}({text(code)})"])
 
@@ -363,13 +368,47 @@ def raw_write(site: Site, captures: Captures) -> None:
             )
             site.block(migration, node, f"the new code would compute this place twice; {advice}")
         ordering.check_early_read(site, migration, place)
-        right = ["(", span(value), ")"] if value.type in COMPOSITE else [span(value)]
-        bits = site.from_bits(
-            migration,
-            [
-                *site.to_bits(migration, holder, [_held(migration, holder)]),
-                f" {field_text(node, 'operator')[:-1]} ",
-                *right,
-            ],
-        )
+        updates = [node, *_further_updates(site, migration, node)]
+        bits = site.to_bits(migration, holder, [_held(migration, holder)])
+        for right in (child(update, "right") for update in updates):
+            bits.append(f" {field_text(node, 'operator')[:-1]} ")
+            bits += ["(", span(right), ")"] if right.type in COMPOSITE else [span(right)]
+        for update in updates[1:]:
+            site.consume(update, *walk(child(update, "left")))
+        new = site.from_bits(migration, bits)
+        site.edit_range(node.start_byte, updates[-1].end_byte, span(holder), " = ", *new)
+        return
     site.edit(node, span(holder), " = ", *bits)
+
+
+def _further_updates(site: Site, migration: StructMigration, first: Node) -> Iterator[Node]:
+    """Yield each `a.bits |= x` on the following lines that can join the first in one bitcast."""
+    place, operator = child(first, "left"), field_text(first, "operator")
+    holder, update = child(place, "object"), first
+    while operator in ("|=", "&=", "^=") and holder.type == "identifier":
+        following = update.next_sibling
+        if not following or line(following) != update.end_point[0] + 2:
+            return
+        update, alike = following, (text(place), operator)
+        if (field_text(update, "left"), field_text(update, "operator")) != alike:
+            return
+        value = child(update, "right")
+        # Another name may stand for the holder, so no value of a struct may be read.
+        names = (node for node in walk(value) if node.type == "identifier")
+        if any(struct for name in names for struct in site.type_of(name).structs()):
+            return
+        is_bits = site.type_of(value) in (t.scalar(migration.storage), t.INT_LITERAL)
+        if not is_bits or not _is_arithmetic(site, value):
+            return
+        yield update
+
+
+def _is_arithmetic(site: Site, value: Node) -> bool:
+    """Return whether an expression only computes with variables that are numbers of their own."""
+    for node in walk(value):
+        found = site.index.entity_of(site.module, node) if node.type == "identifier" else None
+        if isinstance(found, Symbol) and field_text(found.node, "kind") == "ref":
+            return False
+    return is_pure(site.index, site.module, value) and not any(
+        node.type in ("subscript", "attribute") for node in walk(value)
+    )

@@ -1,5 +1,6 @@
 """What a rule can see and do in one piece of code."""
 
+import re
 from dataclasses import dataclass, field
 
 from tree_sitter import Node
@@ -10,7 +11,7 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import standard_name
 from migrator.mojo.names.symbols import Entity, Symbol
 from migrator.mojo.syntax.edits import Edit, Piece, Span, as_argument, replace, span
-from migrator.mojo.syntax.nodes import arguments, child, parent, parts, walk
+from migrator.mojo.syntax.nodes import arguments, child, parent, parts, text, walk
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.model import Type
 from migrator.passes.reporter import Reporter
@@ -154,8 +155,19 @@ class Site:
             ")",
         ]
 
+    def as_zero(
+        self, migration: StructMigration, code: Node, at: Node | None = None
+    ) -> list[Piece]:
+        """Return a plain zero if a literal is the code of one, and else nothing."""
+        form = migration.form
+        if not form.zero or form.carrier or not re.fullmatch(r"0(?:[xb]?0+)?", text(code)):
+            return []
+        return [f"{self.native_type(migration, at or code)}(0)"]
+
     def from_stored(self, migration: StructMigration, node: Node) -> list[Piece]:
         """The value whose bits an expression gave to the raw field."""
+        if zero := self.as_zero(migration, node):
+            return zero
         if self.type_of(node) != Type("Scalar", dtype=migration.storage):
             name = self.builtin(migration, node, spell_scalar(migration.storage))
             return self.from_bits(migration, [name, "(", span(node), ")"])

@@ -8,7 +8,7 @@ from migrator.catalog.tables import table
 from migrator.catalog.versions import NARROW_THE_RANGE, Mojo, release
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.usage.kernels import kernel_reaching
-from migrator.passes.conversions.speed import TOO_SLOW
+from migrator.passes.conversions.speed import TOO_SLOW, Slowdown
 from migrator.passes.model import Context, Decision
 from migrator.passes.suppressions import Suppressions
 from migrator.plan.choose.selection import decide, with_settings
@@ -19,7 +19,7 @@ from migrator.plan.model import Closing
 from migrator.plan.rewrite.migration import Migration, carry_out, decide_all
 from migrator.project.flags import flags_of
 from migrator.project.tree import Project
-from migrator.records import ACCEPTABLE, NARROW_CAUSES, Command, shortest
+from migrator.records import NARROW_CAUSES, Command, shortest
 from migrator.targets.model import Candidate, Codec
 
 Settings = dict[str, Any]
@@ -59,8 +59,26 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
     for settings in _choices(planner, base, ways):
         if command := _planned(planner, base | settings, assumed):
             commands.append(command)
-    places = {(c.symbol.module.path, c.name, c.form.dtype): way for c, way in ways.items()}
-    return Closing(tuple(commands), places)
+    native = _with(planner, base | {"native": ["all"]})
+    unmended = (decide(native, candidate) for candidate, way in ways.items() if way is None)
+    natives = {_key(made.candidate): _by_native(made) for made in unmended if made.goes_ahead}
+    return Closing(tuple(commands), {_key(c): way for c, way in ways.items()}, natives)
+
+
+def _key(candidate: Candidate) -> tuple[str, str, str]:
+    return candidate.symbol.module.path, candidate.name, candidate.form.dtype
+
+
+def _by_native(made: Decision) -> str:
+    slowest = _slowest([made])
+    is_slower = slowest is not None and slowest.factor >= TOO_SLOW
+    return "--native replaces it" + (f", by code that {slowest}" if is_slower else "")
+
+
+def _slowest(decisions: list[Decision]) -> Slowdown | None:
+    proposals = (new for made in decisions for new in made.proposals.values())
+    slowdowns = [new.slowdown for new in proposals if new.slowdown]
+    return max(slowdowns, key=lambda slowed: slowed.factor, default=None)
 
 
 def _other_version(planner: Planner) -> str | None:
@@ -77,7 +95,9 @@ def _other_version(planner: Planner) -> str | None:
 
 def _with(planner: Planner, settings: Settings) -> Context:
     own = {key: tuple(value) for key, value in settings.items() if key != "mojo-version"}
-    return replace(with_settings(planner.context, **own), suppressions=Suppressions())
+    return replace(
+        with_settings(planner.context, **own), suppressions=Suppressions(), is_trial=True
+    )
 
 
 def _choices(
@@ -175,8 +195,7 @@ def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Comman
         return None
 
     going = [made for made in attempt.decisions if made.goes_ahead]
-    slowdowns = [new.slowdown for made in going for new in made.proposals.values() if new.slowdown]
-    slowest = max(slowdowns, key=lambda slowed: slowed.factor, default=None)
+    slowest = _slowest(going)
     is_slower = slowest is not None and slowest.factor >= TOO_SLOW
     migrated = sum(map(is_migrated, attempt.decisions))
     sentences = [
@@ -212,4 +231,4 @@ def _what_changes(going: list[Decision]) -> str:
     if causes <= NARROW_CAUSES.keys():
         flush = ", and a bfloat16 subnormal may become zero" if "flush" in causes else ""
         return f"No ordinary value changes: a NaN may get other bits{flush}"
-    return f"Results change for: {', '.join(c for c in ACCEPTABLE if c in causes)}"
+    return f"Results change for: {', '.join(shortest(causes))}"

@@ -72,7 +72,8 @@ def _attempt(
         return step
     checked = step.checked
     decisions = [checked.revised(each) for each in decisions]
-    findings = (*step.findings, *list_effects(context, decisions, checked))
+    effects = [] if context.is_trial else list_effects(context, decisions, checked)
+    findings = (*step.findings, *effects)
     return Attempt(
         decisions,
         findings,

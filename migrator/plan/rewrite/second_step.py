@@ -19,7 +19,7 @@ from migrator.targets.model import Candidate
 
 def second_step(context: Context, first: Step, going: list[Decision]) -> Step | tuple[Refusal, ...]:
     project, migrations = context.project, first.checked.migrations
-    later = Context(project, Index(first.after), Suppressions())
+    later = replace(context, index=Index(first.after), suppressions=Suppressions())
     origins = {
         marked: each
         for each in going

@@ -49,11 +49,11 @@ def take_step(
     exhaustive: bool = False,
     pages: Mapping[str, bytes] | None = None,
 ) -> Step | tuple[Refusal, ...]:
-    suites, unwidened = (
-        follow_changed(context, start, going, reach)
-        if any(each.changes and not each.candidate.is_struct for each in going)
-        else (Result(start), {})
-    )
+    # A test that goes may hold a use that would block a struct.
+    needs_tests = not context.is_trial or any(made.candidate.is_struct for made in going)
+    suites, unwidened = Result(start), Unwidened()
+    if needs_tests and any(made.changes and not made.candidate.is_struct for made in going):
+        suites, unwidened = follow_changed(context, start, going, reach)
     bodies = replace_bodies(suites.edits, [each for each in going if not each.candidate.is_struct])
     structs, migrations = migrate_structs(
         context, bodies.edits, going, reach, exhaustive=exhaustive
@@ -77,7 +77,7 @@ def take_step(
         return tuple(refusals)
     files = _laid_out(context.index.modules, files | tidied, after)
     after, pages, project = after.changed(files), dict(pages or {}), context.project
-    if migrations or tidy.gone:
+    if (migrations or tidy.gone) and not context.is_trial:
         texts = {
             each: pages.get(each) or project.read(each)
             for each in project.paths

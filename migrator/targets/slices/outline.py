@@ -24,7 +24,9 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import alone_on_its_lines
 from migrator.mojo.syntax.nodes import (
     ancestors,
+    arguments,
     child,
+    field_text,
     line,
     parent,
     parts,
@@ -52,6 +54,15 @@ class Tail(NamedTuple):
     statement: Syntax
     is_place: bool
     """Whether statements leave the result in it, or it is the expression that gives the result."""
+    call: Syntax | None = None
+    """Where calls store it, one of them. `syntax` is then its last argument."""
+
+    @property
+    def place(self) -> str:
+        """What `_targets` gives for a statement that stores the result."""
+        if self.call:
+            return _call_head(self.call)
+        return text(self.syntax) if self.is_place else ""
 
 
 class Outline(NamedTuple):
@@ -66,6 +77,8 @@ class Outline(NamedTuple):
     """The statement around a tail that is an expression."""
     is_straight: bool
     """Whether nothing else runs from the start of the run to the tail."""
+    call_head: str
+    """For a result that is stored by calls, their text up to it."""
 
 
 def outline(index: Index, old: Codec) -> Outline | None:
@@ -155,6 +168,27 @@ def _tails(result: Site) -> Iterator[Tail]:
                 yield Tail(
                     place, last if goes_on and result.holder != name else statement, is_place=True
                 )
+        calls = {_call_head(node): node for node in walk(statement) if _may_store(node)}
+        for call in calls.values() if result.holder.startswith("store") else ():
+            yield Tail(arguments(call)[-1][1], last if goes_on else statement, True, call)
+
+
+def _may_store(node: Syntax) -> bool:
+    """Return whether a node is a statement's call, such as `out.append(x)`."""
+    is_statement = node.type == "call" and parent(node).type == "expression_statement"
+    return is_statement and child(node, "function").type == "attribute" and bool(arguments(node))
+
+
+def _call_head(call: Syntax) -> str:
+    given = (text(node) for node in parts(child(call, "arguments"))[:-1])
+    return f"{field_text(call, 'function')}({''.join(f'{argument}, ' for argument in given)}"
+
+
+def _targets(statement: Syntax) -> set[str]:
+    """Return the places that a statement assigns to, and the calls by which it may store."""
+    inner = walk(statement)
+    places = {text(child(node, "left")) for node in inner if node.type in _STORES}
+    return places | {_call_head(node) for node in inner if _may_store(node)}
 
 
 def _sources(old: Codec) -> list[Syntax]:
@@ -200,7 +234,7 @@ def _outlined(
         return None
     if not all(alone_on_its_lines(module.source, piece) for piece in (*run, tail.statement)):
         return None
-    if not _are_dead(index, old.function, run, code, text(tail.syntax) if tail.is_place else ""):
+    if not _are_dead(index, old.function, run, code, "" if tail.call else tail.place):
         return None
 
     part = Part(value.expr, result)
@@ -210,19 +244,27 @@ def _outlined(
     inputs = (Input("value", text(source), value.kind),)
     codec = old.rewritten(replace(lowered, inputs=inputs, gives=site.kind))
     host = None if tail.is_place else tail.statement
-    return Outline(codec, part, uses[0], run, tail.syntax, host, is_straight) if codec else None
+    head = tail.place if tail.call else ""
+    return (
+        Outline(codec, part, uses[0], run, tail.syntax, host, is_straight, head) if codec else None
+    )
 
 
 def _run(before: list[Syntax], source: Syntax, tail: Tail, first: Syntax) -> list[Syntax]:
     """Return those of some statements that give the tail its variables, or leave ahead of it."""
-    place = text(tail.syntax) if tail.is_place else ""
-    known = {text(source), place}
-    needed = {place} if tail.is_place else _names(tail.syntax, known)
+    known = {text(source), tail.place}
+    if tail.call:
+        known |= {
+            field_text(tail.call, "function"),
+            *(text(v) for _, v in arguments(tail.call)[:-1]),
+        }
+    needed = {tail.place} if tail.is_place else _names(tail.syntax, known)
+    is_variable = tail.syntax.type == "identifier" and not tail.call
     run: list[Syntax] = []
     for statement in reversed(before):
         inner, is_late = walk(statement), statement.start_byte >= first.start_byte
-        assigned = {text(child(node, "left")) for node in inner if node.type in _STORES}
-        if tail.is_place and tail.syntax.type != "identifier" and not is_late:
+        assigned = _targets(statement)
+        if tail.is_place and not is_variable and not is_late:
             continue  # An earlier store to it may have been read since.
         if needed & assigned or (is_late and any(node.type in _EXITS for node in inner)):
             run.insert(0, statement)

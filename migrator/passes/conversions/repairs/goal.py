@@ -129,7 +129,7 @@ class Goal:
         wanted = self.wanted.lo[codes].astype(np.float32)
         words = (unsigned(side.astype(np.float32)) & ~np.uint32(SIGN) for side in (got, wanted))
         pairs = [*zip(np.abs(got).tolist(), np.abs(wanted).tolist(), strict=True)]
-        pairs += zip(*(side.tolist() for side in words), strict=True)
+        pairs += [pair for pair in zip(*(side.tolist() for side in words), strict=True) if pair[0]]
         few = codes.tolist() if len(codes) <= 4 else []
         return pairs + [(a, b) for a in few for b in few]
 

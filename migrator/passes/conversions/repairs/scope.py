@@ -29,7 +29,7 @@ def editable_code(index: Index, codec: Codec) -> list[Node]:
             seen.add(found)
             inner = _definition(index, found)
             if inner and not any(within(inner, other) for other in code):
-                uses = calls_of(index, found)
+                uses = [use for use in calls_of(index, found) if use[1] != found.identifier]
                 if all(m is module and any(within(use, p) for p in code) for m, use in uses):
                     code.append(inner)
     return code

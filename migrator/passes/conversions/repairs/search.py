@@ -11,11 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from migrator.catalog.machines import Machine
+from migrator.editing.codegen import Ends
 from migrator.editing.edit_set import EditSet
 from migrator.editing.guarded import guard_lines
 from migrator.editing.imports import settle
 from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_start, render
-from migrator.mojo.syntax.nodes import is_docstring, line, statements, text, walk, within
+from migrator.mojo.syntax.nodes import is_docstring, parent, statements, walk, within
 from migrator.mojo.types.infer import Index
 from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
@@ -23,7 +24,13 @@ from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, ends_of
 from migrator.passes.conversions.repairs.goal import Goal
 from migrator.passes.conversions.repairs.scope import editable_code
-from migrator.passes.conversions.repairs.slips import Slip, likely_slips, other_slips
+from migrator.passes.conversions.repairs.slips import (
+    Slip,
+    likely_slips,
+    other_slips,
+    shortened_tests,
+    special_results,
+)
 from migrator.passes.conversions.speed import slowdown
 from migrator.passes.conversions.splices import Splice
 from migrator.prover import guards
@@ -40,7 +47,7 @@ from migrator.targets.slices.outline import strict_span
 
 _MOST_EDITS = 3
 """Turned ties do not count, since a ladder has the same slip on every other rung."""
-_MOST_GUARDS = 2
+_MOST_GUARDS = 3
 _MOST_CAUSES = 3
 """Code that differs in more ways has more than a slip, unless it has the wrong bias or shift."""
 _MOST_TRIES, _MOST_PROOFS = 500, 6
@@ -74,6 +81,9 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
         return None  # The verdict rested on an assumption, which no rewrite may.
     nodes = [n for piece in editable_code(where.context.index, old) for n in walk(piece)]
     found = search.among(likely_slips(nodes, search.goal.hints))
+    if not found and not old.encodes:
+        ends = search.with_library(Ends("", ""))
+        found = search.among(special_results(nodes, old.gives.dtype, ends))
     if not found and search.goal.are_nans(search.left):
         found = search.with_guards()
     if not found and (len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes):
@@ -126,11 +136,14 @@ class _Search:
 
     def _splice(self, slips: list[Slip]) -> Splice:
         slips = sorted(slips, key=lambda slip: slip.node.start_byte)
-        said = (f"`{text(s.node)}` becomes `{s.meant}` (line {line(s.node)})" for s in slips)
+        said = map(str, slips)
         edits, nodes = [slip.edit for slip in slips], [slip.node for slip in slips]
-        return self.nothing._replace(edits=edits, old=nodes, repairs=tuple(said))
+        lines = [slip.meant for slip in slips if slip.needs_import]
+        return self.nothing._replace(edits=edits, old=nodes, lines=lines, repairs=tuple(said))
 
     def edited(self, slips: list[Slip]) -> Codec | None:
+        if any(slip.needs_import for slip in slips):
+            return self._read(self._with(self._splice(slips)), self.nothing)
         module = self.old.function.module
         source = render(module.source, [slip.edit for slip in slips])
         return self._read(Index(self.index.modules.changed({module.path: source})), self.nothing)
@@ -153,22 +166,54 @@ class _Search:
         if isinstance(wanted, Steps) and isinstance(known, Steps):
             shape = guards.around_encoder(self._with_one_nan(wanted, known), known, old.form)
         elif not isinstance(wanted, Steps) and not isinstance(known, Steps):
-            shape = guards.around_decoder(wanted, known, old.form)
-        lines = self._guard_lines(shape) if shape and shape.signed else []
-        if not 0 < sum(row.startswith("if ") for row in lines) <= _MOST_GUARDS:
+            own_codes = known.each(lambda side: side[: 1 << old.form.bits])
+            shape = guards.around_decoder(wanted, own_codes, old.form)
+        if not shape or not shape.signed:
             return None
-        source = old.function.module.source
-        first = next(s for s in statements(old.function.body) if not is_docstring(s))
+        # The old code may see to negative inputs itself.
+        for tests_the_sign in (False, True) if shape.negatives else (True,):
+            lines = self._guard_lines(shape, tests_the_sign)
+            if self._is_enough(self._guarded(self.chosen, lines)):
+                tidy = self._guarded([*self.chosen, *self._made_idle(lines)], lines)
+                return self._proven(tidy) or self._proven(self._guarded(self.chosen, lines))
+        return None
+
+    def _guarded(self, slips: list[Slip], lines: list[str]) -> Splice | None:
+        """Return some edits with guards at the top of the function, if it has room for them."""
+        function = self.old.function
+        source = function.module.source
+        first = next(s for s in statements(function.body) if not is_docstring(s))
         while first.prev_sibling and first.prev_sibling.type == "comment":
             first = first.prev_sibling
         start, margin = line_start(source, first.start_byte), indentation(source, first)
-        if source[start : first.start_byte].strip():
+        said = [f"`{row.removesuffix(':')}` is added" for row in lines if row.startswith("if ")]
+        if source[start : first.start_byte].strip() or not 0 < len(said) <= _MOST_GUARDS:
             return None
         new = "".join(f"{margin}{row}\n" for row in indented_like(source, lines))
-        splice = self._splice(self.chosen)
-        said = [f"`{row.removesuffix(':')}` is added" for row in lines if row.startswith("if ")]
-        edits, repairs = [Edit(start, start, (new,)), *splice.edits], (*said, *splice.repairs)
-        return self._proven(splice._replace(edits=edits, lines=lines, repairs=repairs))
+        splice = self._splice(slips)
+        return splice._replace(
+            edits=[Edit(start, start, (new,)), *splice.edits],
+            lines=[*lines, *splice.lines],
+            repairs=(*said, *splice.repairs),
+        )
+
+    def _is_enough(self, splice: Splice | None) -> bool:
+        new = splice and self._read(self._with(splice), splice)
+        return bool(new and not self.goal.misses(new).any())
+
+    def _made_idle(self, lines: list[str]) -> list[Slip]:
+        """Return the removals of the old tests that the new guards leave nothing to do."""
+        idle: list[Slip] = []
+        for slip in shortened_tests(self.old.function.body):
+            if any(_overlap(slip, other) for other in self.chosen) or any(
+                parent(slip.node) == parent(other.node) for other in idle
+            ):
+                continue
+            if self._is_enough(self._guarded([*self.chosen, *idle, slip], lines)):
+                without = self.edited([slip])
+                if without and not without.analysis.against(self.old.analysis).equivalent:
+                    idle.append(slip)
+        return idle
 
     def _with_one_nan(self, wanted: Steps, known: Steps) -> Steps:
         """Where any NaN will do, leave the NaNs that are there, or else have a guard give one."""
@@ -180,24 +225,32 @@ class _Search:
             wanted = wanted.patched(start, end, wanted.code(0x7FC00000) if is_missed else known)
         return wanted
 
-    def _guard_lines(self, shape: Shape) -> list[str]:
-        old, context = self.old, self.where.context
+    def _guard_lines(self, shape: Shape, tests_the_sign: bool) -> list[str]:
+        old = self.old
         ends = ends_of(replace(self.where.candidate, stays=True), old)
         if old.takes.struct:
             field_name = self.index.fields(old.takes.struct)[0].name
             ends = replace(ends, argument=f"{old.inputs[0].name}.{field_name}")
-        ends = with_library(EditSet(self.index, context.project), [old.function.module], ends)
-        lines = guard_lines(shape, old.form, old.encodes, ends)
+        ends = self.with_library(ends)
+        lines = guard_lines(shape, old.form, old.encodes, ends, tests_the_sign=tests_the_sign)
         return in_struct(self.index, old, [*lines, ""])[:-1] if old.gives.struct else lines
 
-    def _proven(self, splice: Splice) -> Proposal | None:
+    def with_library(self, ends: Ends) -> Ends:
+        edits = EditSet(self.index, self.where.context.project)
+        return with_library(edits, [self.old.function.module], ends)
+
+    def _with(self, splice: Splice) -> Index:
+        """Return the project with some edits, and the imports that they need."""
+        edits = EditSet(self.index, self.where.context.project)
+        put_splice(edits, Proposal(self.old, splice=splice))
+        return Index(settle(edits)[1])
+
+    def _proven(self, splice: Splice | None) -> Proposal | None:
         old, where = self.old, self.where
-        if splice in self.disproven:
+        if splice is None or splice in self.disproven:
             return None
         self.disproven.append(splice)
-        edits = EditSet(self.index, where.context.project)
-        put_splice(edits, Proposal(old, splice=splice))
-        index = Index(settle(edits)[1])
+        index = self._with(splice)
         new = self._read(index, splice)
         if new is None or not self.goal.is_met_by(new) or not self._keeps_other_modes(index):
             return None

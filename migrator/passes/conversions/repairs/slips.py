@@ -8,9 +8,19 @@ import numpy as np
 from tree_sitter import Node
 
 from migrator.catalog.formats import Format
-from migrator.editing.codegen import float_literal
+from migrator.editing.codegen import Ends, float_literal
 from migrator.mojo.syntax.edits import Edit
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text, unwrap
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    field_text,
+    line,
+    parent,
+    parts,
+    statements,
+    text,
+    unwrap,
+)
 from migrator.mojo.syntax.precedence import LEVELS, binding, demand
 
 _TIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "lt": "le", "le": "lt", "gt": "ge", "ge": "gt"}
@@ -45,17 +55,28 @@ _NAMES = {
 }
 _NAMES |= {name.lower(): tuple(map(str.lower, new)) for name, new in _NAMES.items()}
 _OPERATIONS = ("binary_operator", "boolean_operator", "comparison", "augmented_assignment")
+_CONSTANT = re.compile(r"(?:[-+*/(), \[\]]|\d[\w.]*|Float\d+(?:\.\w+)?|DType\.\w+|inf|nan)++")
 
 
 class Slip(NamedTuple):
-    """Some code, and what may have been meant."""
+    """Some code, and what may have been meant. If that is nothing, it is a side of an `or`."""
 
     node: Node
     meant: str
+    needs_import: bool = False
 
     @property
     def edit(self) -> Edit:
-        return Edit(self.node.start_byte, self.node.end_byte, (self.meant,))
+        if self.meant:
+            return Edit(self.node.start_byte, self.node.end_byte, (self.meant,))
+        left, right = (child(parent(self.node), side) for side in ("left", "right"))
+        if self.node == left:
+            return Edit(left.start_byte, right.start_byte, ())
+        return Edit(left.end_byte, right.end_byte, ())
+
+    def __str__(self) -> str:
+        fate = f"becomes `{self.meant}`" if self.meant else "goes"
+        return f"`{text(self.node)}` {fate} (line {line(self.node)})"
 
     @property
     def is_tie(self) -> bool:
@@ -72,6 +93,18 @@ def likely_slips(nodes: list[Node], hints: Mapping[float, list[float]]) -> Itera
         if sign := _comparison(node):
             yield Slip(sign, _TIES[text(sign)])
         yield from _sign_of_zero(node)
+    for node in nodes:
+        if node.type == "comparison" and (sign := _comparison(node)):
+            yield from _moved_bounds(node, _TIES[text(sign)], hints)
+
+
+def _moved_bounds(test: Node, turned: str, hints: Mapping[float, list[float]]) -> Iterator[Slip]:
+    """A bound that moves may have to take its tie along: `x <= 0` becomes `x < least`."""
+    bound = child(test, "right")
+    number = _number(bound)
+    for other in hints.get(_single(number), []) if number is not None else ():
+        if new := _spelled(other, bound):
+            yield Slip(test, f"{field_text(test, 'left')} {turned} {new}")
 
 
 def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[Slip]:
@@ -85,6 +118,23 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     for node in nodes:
         if (number := _number(node)) is not None:
             yield from _numbers(node, _near(node, number, form))
+
+
+def special_results(nodes: list[Node], dtype: str, ends: Ends) -> Iterator[Slip]:
+    """Yield a NaN and an infinity for each constant that a decoder returns."""
+    for node in nodes:
+        value = next(iter(parts(node)), None) if node.type == "return_statement" else None
+        if value and _CONSTANT.fullmatch(text(value)):
+            for name in (ends.nan, ends.inf):
+                yield Slip(value, f"{name}[DType.{dtype}]()", needs_import=True)
+
+
+def shortened_tests(body: Node) -> Iterator[Slip]:
+    """Yield the removal of each side of an `a or b` that a function's own statements test."""
+    for statement in statements(body):
+        test = statement.child_by_field_name("condition")
+        if test and field_text(test, "operator") == "or" and "\n" not in text(test):
+            yield from (Slip(child(test, side), "") for side in ("left", "right"))
 
 
 def _comparison(node: Node) -> Node | None:

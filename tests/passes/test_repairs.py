@@ -1,0 +1,123 @@
+"""A slip is mended by a small edit of the author's own code, and the compiler confirms it."""
+
+import pytest
+
+import migrator
+from migrator.output.patch import line_counts
+from tests import support
+
+EVERYTHING = ["nan", "sign", "infinity", "zero", "overflow", "subnormals", "rounding"]
+HEAD = "from std.math import isnan, nan\nfrom std.memory import bitcast\n\n\n"
+LADDER = """def to_fp4(x: Float32) -> UInt8:
+    var sign = UInt8((bitcast[DType.uint32](x) >> 28) & 8)
+    var size = abs(x)
+    # The midpoints between neighbours.
+    if size <= 0.25:
+        return sign
+    if size < 0.75:
+        return sign | 1
+    if size <= 1.25:
+        return sign | 2
+    if size < 1.75:
+        return sign | 3
+    if size <= 2.5:
+        return sign | 4
+    if size < 3.5:
+        return sign | 5
+    if size <= 5.0:
+        return sign | 6
+    return sign | 7
+"""
+TABLE = """comptime _SIZES = SIMD[DType.float32, 8](0, 0.5, 1, 1.5, 2, 3, 4, 6)
+
+
+def from_fp4(code: UInt8) -> Float32:
+    var size = _SIZES[Int(code & 7)]
+    return -size if code & 8 != 0 else size
+"""
+SCALE = """def from_scale(code: UInt8) -> Float32:
+    if code == 0:
+        return 5.877472e-39
+    if code == 255:
+        return nan[DType.float32]()
+    return bitcast[DType.float32](UInt32(code) << 23)
+"""
+TO_SCALE = """def to_scale(x: Float32) -> UInt8:
+    if x <= 0.0 or isnan(x):
+        return 0
+    var word = bitcast[DType.uint32](x)
+    var power = (word + 0x400000) >> 23
+    return UInt8(255 if word == 0x7F800000 else min(power, 254))
+"""
+SCALED = """def restore(codes: List[UInt8], gain: Float32, mut out: List[Float32]):
+    for i in range(len(codes)):
+        var code = codes[i]
+        var power = Int((code >> 1) & 3)
+        var half = Float32(code & 1) * 0.5
+        var size = half if power == 0 else (1 + half) * Float32(1 << (power - 1))
+        out[i] = (-size if code & 8 != 0 else size) * gain
+"""
+SLIPS = {
+    "a tie": (LADDER, "size <= 2.5", "size < 2.5"),
+    "a bound": (LADDER, "size < 3.5", "size < 3.25"),
+    "a code": (LADDER, "sign | 5", "sign | 4"),
+    "an entry": (TABLE, "3, 4, 6", "3, 4, 5"),
+    "a shift": (LADDER, ">> 28", ">> 29"),
+    "a special": (SCALE, "nan[DType.float32]()", "Float32(1) / Float32(0)"),
+    "a factor beside a scale": (SCALED, "* 0.5", "* 0.25"),
+}
+
+
+def planned(root, code, version="1.2.0", accept=EVERYTHING):
+    return migrator.plan_migration(support.write(root, {"a.mojo": code}, version), accept=accept)
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_slip_is_undone(slip, tmp_path):
+    code, right, wrong = SLIPS[slip]
+    plan = planned(tmp_path, HEAD + code.replace(right, wrong))
+    assert support.after(plan, "a.mojo") == HEAD + code
+    assert plan.targets[0].conversions[0].repairs
+
+
+def test_nothing_is_repaired_unless_its_cause_is_accepted(tmp_path):
+    code = HEAD + LADDER.replace("size <= 2.5", "size < 2.5")
+    assert not planned(tmp_path, code, accept=[]).changes
+    assert not planned(tmp_path, code, accept=["overflow", "nan"]).changes
+
+
+def test_a_shared_table_is_not_edited(tmp_path):
+    other = "\n\ndef top() -> Float32:\n    return _SIZES[7]\n"
+    plan = planned(tmp_path, HEAD + TABLE.replace("4, 6", "4, 5") + other)
+    assert "3, 4, 5)" in support.after(plan, "a.mojo")
+
+
+def test_a_guard_leaves_no_idle_test_behind(tmp_path):
+    plan = planned(tmp_path, HEAD + TO_SCALE, accept=["nan"])
+    new = support.after(plan, "a.mojo")
+    assert new.count("isnan(x)") == 1 and "if x <= 0.0:" in new
+    assert line_counts(plan.changes[0]) == (3, 1)
+
+
+def test_a_comment_beside_a_repair_is_pointed_out(tmp_path):
+    code = SCALE.replace("nan[DType.float32]()", "Float32(1) / Float32(0)  # Too large")
+    assert support.found(planned(tmp_path, HEAD + code), "stale-comment") == [("a.mojo", 9)]
+
+
+def test_a_repaired_function_gives_the_cast_s_values(version, tmp_path):
+    check = """
+
+def main():
+    var wrong = 0
+    for code in range(256):
+        var ours = from_scale(UInt8(code))
+        var cast = bitcast[DType.float8_e8m0fnu](UInt8(code)).cast[DType.float32]()
+        wrong += Int(ours != cast and not (isnan(ours) and isnan(cast)))
+    print(wrong)
+"""
+    slipped = SCALE.replace("nan[DType.float32]()", "0.0").replace("5.877472e-39", "0.0")
+    support.write(tmp_path, {"main.mojo": HEAD.replace(", nan", "") + slipped + check}, version)
+    assert support.run(version, tmp_path) == "2\n"
+    plan = support.migrate(tmp_path, accept=EVERYTHING)
+    assert len(plan.targets[0].conversions[0].repairs) == 2
+    assert support.run(version, tmp_path) == "0\n"

@@ -1,0 +1,109 @@
+"""The commands that a report closes with do what they say."""
+
+import re
+import shlex
+
+import pytest
+
+from tests import support
+from tests.passes.test_repairs import HEAD, LADDER, TABLE
+
+KERNEL = """from std.gpu import global_idx
+from std.memory import bitcast
+
+
+def widen(codes: Pointer[UInt16, MutAnyOrigin], out_: Pointer[Float32, MutAnyOrigin]):
+    var word = UInt32(codes[unsafe_offset=global_idx.x]) << 16
+    out_[unsafe_offset=global_idx.x] = bitcast[DType.float32](word)
+"""
+DOUBLE = """def to_half(value: Float64) -> UInt16:
+    var word = bitcast[DType.uint32](Float32(value))
+    var sign = UInt16(word >> 16) & 0x8000
+    var power = Int((word >> 23) & 255) - 112
+    if power < 1:
+        return sign
+    if power > 30:
+        return sign | 0x7C00
+    return sign | UInt16(power << 10) | UInt16((word >> 13) & 1023)
+"""
+TIED = HEAD + LADDER.replace("size <= 2.5", "size < 2.5")
+
+
+def migrated(report):
+    return sum(target["status"] == "migrated" for target in report["targets"])
+
+
+def test_each_command_migrates_as_many_targets_as_it_says(tmp_path):
+    root = support.fixture("demo", tmp_path)
+    first = support.report(root)
+    assert len(first["next"]) == 3
+    changes = [first["changes"]]
+    for command in first["next"]:
+        report = support.report(root, *command["flags"])
+        assert migrated(report) == command["migrated"]
+        assert command["slower"] == any(f["rule"] == "slower-code" for f in report["findings"])
+        assert report["changes"] not in changes
+        assert command["flags"] not in [later["flags"] for later in report["next"]]
+        changes.append(report["changes"])
+
+
+def test_the_printed_command_mends_the_bug_and_then_nothing_is_advised(tmp_path):
+    support.write(tmp_path, {"a.mojo": TIED})
+    text = support.command(cwd=tmp_path, text=True).stderr
+    assert "to_fp4 is kept: a run changes no result unless asked; --accept rounding mends" in text
+    (printed,) = re.findall(r"(?m)^  migrate-dtypes (.*)", text)
+    support.command(*shlex.split(printed), "--write", cwd=tmp_path)
+    assert (tmp_path / "a.mojo").read_text() == HEAD + LADDER
+    assert support.report(tmp_path)["next"] == []
+
+
+def test_no_command_replaces_an_exact_table_by_other_code(tmp_path):
+    done = support.command(support.write(tmp_path, {"a.mojo": TABLE}), text=True)
+    assert "from_fp4 is kept: Mojo has no run-time cast" in done.stderr
+    assert "migrate-dtypes " not in done.stderr and "Nothing to do" not in done.stderr
+
+
+def test_a_check_plans_no_commands(tmp_path):
+    assert support.report(support.write(tmp_path, {"a.mojo": TIED}), "--check")["next"] == []
+
+
+def test_a_command_names_the_gpu_that_the_project_does(tmp_path):
+    files = {"a.mojo": KERNEL, "build.sh": "mojo build --target-accelerator mi300x a.mojo\n"}
+    report = support.report(support.write(tmp_path, files))
+    command = report["next"][0]
+    assert migrated(report) == 0
+    assert command["flags"][:2] == ["--machines", "mi300x"] and "build.sh" in command["summary"]
+    assert migrated(support.report(tmp_path, *command["flags"])) == 1
+
+
+def test_native_replaces_an_encoder_from_float64(tmp_path):
+    support.write(tmp_path, {"a.mojo": HEAD + DOUBLE})
+    assert "--native replaces it" in support.command(tmp_path, text=True).stderr
+    assert b"value.cast[DType.float16]()" in support.command(tmp_path, "--native", "all").stdout
+
+
+@pytest.mark.parametrize(
+    ("locked", "said"),
+    [
+        ("1.0.0b3.dev2026070105", "what Mojo 1.0.0b2 and 1.0.0 both allow"),
+        ("1.2.0.dev2026110105", "what Mojo 1.1.0 and 1.2.0 both allow"),
+        ("1.2.0", "Mojo 1.2.0 (pixi.toml)"),
+    ],
+)
+def test_a_nightly_gets_what_its_neighbours_allow(locked, said, tmp_path):
+    files = {"a.mojo": TABLE, "pixi.toml": f'[dependencies]\nmojo = "=={locked}"\n'}
+    assert said in support.command(support.write(tmp_path, files), text=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("sm_90a", 1), ("apple-m4", 1), ("nvidia:sm_80", 1), ("gfx1201", 0)]
+)
+def test_an_accelerator_has_the_casts_of_its_family(name, count, tmp_path):
+    support.write(tmp_path, {"a.mojo": KERNEL})
+    report = support.report(tmp_path, "--machines", name, "--accept", "nan-bits,flush")
+    assert migrated(report) == count
+
+
+def test_an_unknown_accelerator_gets_the_nearest_names(tmp_path):
+    done = support.command(support.write(tmp_path, {}), "--machines", "gfx943", text=True)
+    assert done.returncode == 2 and "the nearest are gfx942" in done.stderr
