@@ -1,10 +1,11 @@
 """Load the rule files. They are the only registry of rules."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
+
+import tomli
 
 from migrator.catalog.tables import RULES
 from migrator.records import Severity
@@ -46,7 +47,7 @@ class Rule:
 
 @cache
 def _load(group: str, name: str) -> Rule:
-    data = tomllib.loads((RULES / group / f"{name}.toml").read_text(encoding="utf-8"))
+    data = tomli.loads((RULES / group / f"{name}.toml").read_text(encoding="utf-8"))
     data["examples"] = tuple(Example(**each) for each in data.get("examples", ()))
     return Rule(**data)
 

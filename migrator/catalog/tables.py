@@ -1,9 +1,10 @@
 """Read the tables in rules/."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds the folder inside the package; a checkout holds it beside it.
@@ -12,4 +13,4 @@ RULES = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    return tomllib.loads((RULES / f"{name}.toml").read_text(encoding="utf-8"))
+    return tomli.loads((RULES / f"{name}.toml").read_text(encoding="utf-8"))

@@ -25,6 +25,9 @@ def release(text: str) -> Version:
         ) from None
     if is_calendar(given):
         return _from_calendar(given.major, given.minor)
+    # Nightlies were numbered 0.26.3 on the way to the Mojo of MAX 26.3, which took another number.
+    if not given.major and f"{given.minor}.{given.micro}" in table("compilers")["releases"]:
+        return Version(table("compilers")["releases"][f"{given.minor}.{given.micro}"])
     beta = "".join(map(str, given.pre or ()))
     return Version(f"{given.major}.{given.minor}.{given.micro}{beta}")
 
@@ -65,8 +68,8 @@ class Mojo:
     """The other versions that the project's constraint allows, and that its code fits."""
     is_open: bool = False
     """Whether that goes for the releases to come, too."""
-    is_nightly: bool = False
-    """Whether the project is on a build between this release and the other one."""
+    nightly: str = ""
+    """The project's own version, if that is a build between this release and the other one."""
 
     @property
     def allowed(self) -> list["Mojo"]:
@@ -116,4 +119,4 @@ def between_releases(mojo: Mojo, said: str) -> Mojo:
     if mojo.others or not earlier or not is_nightly:
         return mojo
     later = following(mojo.release) if is_unreleased else mojo.release
-    return Mojo(later, mojo.source, (earlier[-1],), is_nightly=True)
+    return Mojo(later, mojo.source, (earlier[-1],), nightly=said.split()[-1].lstrip("=~^<>"))

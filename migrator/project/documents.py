@@ -1,11 +1,12 @@
 """Read the TOML and YAML files that describe a project, and name the cause when one is broken."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from migrator.errors import MigrationError
 
@@ -36,7 +37,7 @@ def read_text(root: Path, name: str) -> str:
 
 def parse_toml(name: str, text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        return tomli.loads(text)
     except (ValueError, RecursionError) as error:
         raise _invalid(name, "TOML", str(error), text) from error
 

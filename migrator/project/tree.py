@@ -201,9 +201,20 @@ class Project:
         return self._toolchain.mojo
 
     @cached_property
+    def _cpus(self) -> tuple[list[str], str]:
+        if named := [cpu for cpu in archs() if cpu in self.config.machines and not is_gpu(cpu)]:
+            return named, "machines"
+        cpus, paths = manifest_cpus(self.root, self.paths, self._above, self._own_sources)
+        return (cpus, ", ".join(map(self.shown, paths))) if cpus else ([DEFAULT_ARCH], "by default")
+
+    @property
     def cpus(self) -> list[str]:
-        named = [each for each in archs() if each in self.config.machines and not is_gpu(each)]
-        return named or manifest_cpus(self.root, self.paths, self._above) or [DEFAULT_ARCH]
+        return self._cpus[0]
+
+    @property
+    def cpus_source(self) -> str:
+        """Where they were read."""
+        return self._cpus[1]
 
     @property
     def gpus(self) -> list[str]:

@@ -37,7 +37,7 @@ def test_a_region_covers_the_code_or_else_the_rest_of_its_line(tmp_path):
 def test_fingerprints_are_distinct_and_survive_edits_around_them(tmp_path):
     def fingerprints(source):
         found = results(tmp_path, source)
-        return [each["partialFingerprints"]["primaryLocationLineHash"] for each in found]
+        return [each["partialFingerprints"]["ruleAndLine/v1"] for each in found]
 
     before = fingerprints("def f():\n" + LITERAL * 2 + UNUSED)
     moved = f"# new\n\ndef f():\n    if True:\n    {LITERAL}    print(1)\n{LITERAL}{UNUSED}"

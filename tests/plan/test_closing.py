@@ -85,8 +85,8 @@ def test_native_replaces_an_encoder_from_float64(tmp_path):
 @pytest.mark.parametrize(
     ("locked", "said"),
     [
-        ("1.0.0b3.dev2026070105", "what Mojo 1.0.0b2 and 1.0.0 both allow"),
-        ("1.2.0.dev2026110105", "what Mojo 1.1.0 and 1.2.0 both allow"),
+        ("1.0.0b3.dev2026070105", "what 1.0.0b2 and 1.0.0 both allow"),
+        ("1.2.0.dev2026110105", "what 1.1.0 and 1.2.0 both allow"),
         ("1.2.0", "Mojo 1.2.0 (pixi.toml)"),
     ],
 )

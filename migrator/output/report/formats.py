@@ -11,13 +11,13 @@ from migrator.catalog.rules import rule
 from migrator.output.outcome import Outcome
 from migrator.output.patch import line_counts
 from migrator.output.report import phrases
+from migrator.output.report.annotations import annotations
 from migrator.output.report.json_report import json_report
 from migrator.output.report.sarif import sarif_log
 from migrator.output.streams import printable
 from migrator.records import Target
 
 _MOST = 10
-_IN_PROPERTY = "%:,\r\n"
 
 
 def to_json(run: Outcome) -> str:
@@ -31,20 +31,6 @@ def to_sarif(run: Outcome) -> str:
 def _dumped(document: dict[str, Any]) -> str:
     """JSON in which a CI runner finds no command of its own."""
     return json.dumps(document, indent=2).replace("##", "#\\u0023") + "\n"
-
-
-def to_github(run: Outcome) -> str:
-    def escape(text: str, special: str = "%") -> str:
-        # The runner turns escaped line breaks back, so a file that has one in its name is found.
-        escaped = re.sub(f"[{special}]", lambda match: f"%{ord(match[0]):02X}", text)
-        return printable(escaped)
-
-    return "".join(
-        f"::{each.severity.replace('note', 'notice')} "
-        f"file={escape(run.in_repository(each.path), _IN_PROPERTY)},"
-        f"line={each.line},col={each.column},title={each.rule}::{escape(each.message)}\n"
-        for each in run.plan.findings
-    )
 
 
 def _plain(text: str) -> str:
@@ -131,6 +117,6 @@ def to_markdown(run: Outcome) -> str:
 RENDERERS: dict[str, Callable[[Outcome], str]] = {
     "json": to_json,
     "sarif": to_sarif,
-    "github": to_github,
+    "github": annotations,
     "markdown": to_markdown,
 }

@@ -48,9 +48,8 @@ def sarif_log(run: Outcome) -> dict[str, Any]:
                 "level": each.severity,
                 "message": {"text": _message(each.message)},
                 "locations": [{"physicalLocation": location}],
-                "partialFingerprints": {
-                    "primaryLocationLineHash": f"{digest}:{seen[each.path, digest]}"
-                },
+                # GitHub computes `primaryLocationLineHash` itself, and warns of any other value.
+                "partialFingerprints": {"ruleAndLine/v1": f"{digest}:{seen[each.path, digest]}"},
             }
         )
     driver = {"name": "migrate-dtypes", "version": __version__, "rules": [*map(_rule, names)]}

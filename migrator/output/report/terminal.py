@@ -21,11 +21,9 @@ _SEVERITIES = ("error", "warning", "note")
 
 def report(run: Outcome) -> str:
     project = run.project
-    head = (
-        f"{_version(project.mojo)} ({project.mojo.source}), "
-        f"{' + '.join([*project.cpus, *project.gpus])}, "
-        f"{count(len(project.sources), 'file')}, {count(len(run.plan.targets), 'target')}"
-    )
+    machines = [f"{' + '.join(project.cpus)} ({project.cpus_source})", *project.gpus]
+    counts = [count(len(project.sources), "file"), count(len(run.plan.targets), "target")]
+    head = printable(", ".join([_version(project.mojo), " + ".join(machines), *counts]))
     explained = [
         line for each in run.plan.targets if each.native for line in phrases.differences(each)
     ]
@@ -50,10 +48,11 @@ def report(run: Outcome) -> str:
 
 
 def _version(mojo: Mojo) -> str:
-    if not mojo.is_nightly:
-        return f"Mojo {mojo.version}"
+    if not mojo.nightly:
+        return f"Mojo {mojo.version} ({mojo.source})"
     later, earlier = (allowed.version for allowed in mojo.allowed)
-    return f"A nightly, so what Mojo {earlier} and {later} both allow"
+    gets = f"a nightly that gets what {earlier} and {later} both allow"
+    return f"Mojo {mojo.nightly} ({mojo.source}), {gets}"
 
 
 def _removals(run: Outcome) -> list[str]:

@@ -9,10 +9,10 @@ from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, emitted
 from migrator.passes.conversions.repairs.search import repair
 from migrator.passes.conversions.scales import scale_of
-from migrator.passes.conversions.speed import slowdown
+from migrator.passes.conversions.speed import TOO_SLOW, slowdown
 from migrator.passes.model import Context, Refusal
 from migrator.prover.domains.interval import Interval
-from migrator.records import CAUSES, with_narrow
+from migrator.records import CAUSES, NARROW_CAUSES, with_narrow
 from migrator.targets.arms import arm_of
 from migrator.targets.model import Candidate, Codec
 
@@ -34,14 +34,44 @@ def propose(
         return "it gives only magnitudes, and the code around it may apply the sign"
     if native and codec.form.is_scale:
         accepted = _of_a_scale(codec)
-    where = Placement(context, candidate, codec, accepted)
+    where = Placement(context, candidate, codec, accepted & _telling_causes(codec))
+    # The closing commands ask again and again, mostly with causes that make no difference here.
+    known = context.index.kept.setdefault(Proposal, {})
+    is_trial = context.is_trial and bool(context.project.config.accept or native)
+    key = (codec, candidate.stays, native, is_trial, id(earlier), *where.machines)
+    key += (bool(context.project.gpus),)
+    if key not in known:
+        known[key] = _best(where, native=native, earlier=earlier)
+    answer: Proposal | Refusal | str | None = known[key]
+    return answer._replace(candidate=candidate) if isinstance(answer, Refusal) else answer
+
+
+def _telling_causes(codec: Codec) -> frozenset[str]:
+    """Return the causes whose acceptance can make a difference to a codec's new code."""
+    verdict = codec.analysis.against_native
+    if codec.analysis.own_casts or not verdict.exact or verdict.verdict == "unknown":
+        return with_narrow(CAUSES)
+    hazards = {"nan", "rounding", *NARROW_CAUSES}
+    return frozenset({*hazards, *(cause.cause for cause in verdict.causes)})
+
+
+def _best(
+    where: Placement, *, native: bool, earlier: Proposal | None
+) -> Proposal | Refusal | str | None:
+    context, candidate, codec = where.context, where.candidate, where.codec
     has_cast = not codec.oddity or (native and _is_half_of_a_double(codec))
     new = _replacement(where, native=native, earlier=earlier) if has_cast else None
+    is_fit = isinstance(new, Proposal) and not _is_too_slow(new)
     if isinstance(new, Proposal) and new.casts and (native or not _is_slower(new)):
         return new
+    # A struct's helpers are new code in any case. And a trial counts either kind of rewrite alike.
+    if is_fit and ((candidate.kind == "struct" and not candidate.stays) or context.is_trial):
+        return new
     # Under --native, a struct's helpers and a scale's other edges are what the settings say.
-    has_set_form = candidate.kind == "struct" or context.project.config.e8m0_edges != "keep"
-    return new if native and has_set_form else repair(where) or new
+    if native and (candidate.kind == "struct" or context.project.config.e8m0_edges != "keep"):
+        return new
+    repaired = repair(where)
+    return new if not repaired or (is_fit and _is_too_slow(repaired)) else repaired
 
 
 def _is_half_of_a_double(codec: Codec) -> bool:
@@ -63,6 +93,10 @@ def _of_a_scale(codec: Codec) -> frozenset[str]:
 
 def _is_slower(cast: Proposal) -> bool:
     return cast.slowdown is not None and cast.slowdown.factor > 1
+
+
+def _is_too_slow(new: Proposal) -> bool:
+    return new.slowdown is not None and new.slowdown.factor >= TOO_SLOW
 
 
 def _replacement(

@@ -19,7 +19,7 @@ from migrator.plan.model import Closing
 from migrator.plan.rewrite.migration import Migration, carry_out, decide_all
 from migrator.project.flags import flags_of
 from migrator.project.tree import Project
-from migrator.records import NARROW_CAUSES, Command, shortest
+from migrator.records import NARROW_CAUSES, Change, Command, shortest
 from migrator.targets.model import Candidate, Codec
 
 Settings = dict[str, Any]
@@ -36,6 +36,8 @@ class Planner:
     done: Migration
     seen: list[object] = field(default_factory=list)
     """What each command so far comes to."""
+    unrefused: list[tuple[object, list[Change]]] = field(default_factory=list)
+    """The first steps that went through, which they also do where more is accepted."""
 
 
 def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closing:
@@ -53,7 +55,7 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         assumed.append(f"the {'GPUs' if gpus[1:] else 'GPU'} {', '.join(gpus)}, {why}")
 
     planner.seen = [_outcome(first.done.attempt.decisions)] if planner is first else []
-    planner.seen.append(first.done.changes)
+    planner.seen.append((first.done.changes, []))
     ways: dict[Candidate, list[str] | None] = {}
     commands = []
     for settings in _choices(planner, base, ways):
@@ -181,6 +183,20 @@ def _outcome(decisions: list[Decision]) -> object:
     ]
 
 
+def _tried(
+    planner: Planner, context: Context, decisions: list[Decision]
+) -> tuple[list[Decision], list[Change]]:
+    """Return what is left of some decisions once their first steps are taken, and those changes."""
+    first_steps = _outcome([made.first_step or made for made in decisions])
+    for earlier, changes in planner.unrefused:
+        if earlier == first_steps:
+            return decisions, changes
+    attempt, _, changes = carry_out(context, decisions, planner.start)
+    if _outcome(attempt.decisions) == _outcome(decisions):
+        planner.unrefused.append((first_steps, changes))
+    return attempt.decisions, changes
+
+
 def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Command | None:
     """Return None for settings that change nothing, or do what an earlier command does."""
     context = _with(planner, settings)
@@ -188,28 +204,33 @@ def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Comman
     decisions = [made for made in decisions if is_listed(context, made)]
     if not _outcome(decisions) or _outcome(decisions) in planner.seen:
         return None
-    attempt, _, changes = carry_out(context, decisions, planner.start)
-    is_new = changes and changes not in planner.seen
-    planner.seen += [_outcome(decisions), changes]
-    if not is_new:
+    planner.seen.append(_outcome(decisions))
+    decisions, changes = _tried(planner, context, decisions)
+    # A trial leaves out the second step, so that its changes alone do not tell what it does.
+    patch = (changes, _outcome([made for made in decisions if made.first_step]))
+    if not changes or patch in planner.seen or _outcome(decisions) in planner.seen[:-1]:
         return None
+    planner.seen.append(patch)
 
-    going = [made for made in attempt.decisions if made.goes_ahead]
+    going = [made for made in decisions if made.goes_ahead]
     slowest = _slowest(going)
     is_slower = slowest is not None and slowest.factor >= TOO_SLOW
-    migrated = sum(map(is_migrated, attempt.decisions))
+    migrated = sum(map(is_migrated, decisions))
     sentences = [
-        _what_moves(attempt.decisions, migrated),
+        _what_moves(decisions, migrated),
         _what_changes(going),
-        f"Slower: some code {slowest}" if is_slower else _how_fast(slowest and slowest.factor),
+        f"Slower: some code {slowest}" if is_slower else _how_fast(going),
         *(f"It assumes {assumption}" for assumption in assumed),
     ]
     flags = flags_of(planner.context.project, settings)
     return Command(flags, migrated, is_slower, " ".join(f"{said}." for said in sentences))
 
 
-def _how_fast(factor: float | None) -> str:
-    return "Nothing takes twice as long" if factor and factor > 1 else "No slower"
+def _how_fast(going: list[Decision]) -> str:
+    slowest = _slowest(going)
+    may_repair = any(new.verdict.causes for made in going for new in made.proposals.values())
+    is_sure = not may_repair and (slowest is None or slowest.factor <= 1)
+    return "No slower" if is_sure else "Nothing takes twice as long"
 
 
 def _what_moves(decisions: list[Decision], migrated: int) -> str:

@@ -66,7 +66,8 @@ def _attempt(
     step = take_step(
         context, start, [each.first_step or each for each in going], reach, exhaustive=exhaustive
     )
-    if not isinstance(step, tuple) and any(each.first_step for each in going):
+    has_second = any(each.first_step for each in going) and not context.is_trial
+    if not isinstance(step, tuple) and has_second:
         step = second_step(context, step, going)
     if isinstance(step, tuple):
         return step

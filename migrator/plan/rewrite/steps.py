@@ -66,6 +66,9 @@ def take_step(
     checked = check_result(structs.edits, Index(after), files, going, migrations)
     if checked.refusals:
         return tuple(checked.refusals)
+    # Tidying refuses nothing, unless it brings in a spelling that another compiler rejects.
+    if context.is_trial and not context.project.mojo.others:
+        return Step(checked, files, after, (), unwidened, {})
     tidy = Tidy(
         EditSet(checked.index, context.project), sections_of(checked.index, going, migrations)
     )
@@ -77,7 +80,7 @@ def take_step(
         return tuple(refusals)
     files = _laid_out(context.index.modules, files | tidied, after)
     after, pages, project = after.changed(files), dict(pages or {}), context.project
-    if (migrations or tidy.gone) and not context.is_trial:
+    if migrations or tidy.gone:
         texts = {
             each: pages.get(each) or project.read(each)
             for each in project.paths

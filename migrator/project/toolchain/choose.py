@@ -135,7 +135,9 @@ def _choose(
     is_open = max(fitting) >= releases()[-1] and all(d.range.admits(coming) for d in deciding)
     mojo = Mojo(chosen, deciding[-1].path, tuple(sorted(others)), is_open)
     if len(admitted) == 1:
-        mojo = between_releases(mojo, deciding[-1].said)
+        agreeing = [d.said for d in demands if d.path == mojo.source and d.range.admits(chosen)]
+        of_mojo = (said for said in agreeing if said.startswith("mojo") and "dev" in said)
+        mojo = between_releases(mojo, next(of_mojo, deciding[-1].said))
 
     notes = [_note(path, 1, f"{why}; {_taken(mojo)}") for path, why in broken.items()]
     for each in demands:

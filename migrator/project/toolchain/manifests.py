@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from migrator.errors import MigrationError
 from migrator.project.documents import parse_toml, read_text, section, yaml_values
+from migrator.project.toolchain.conditions import holds
 from migrator.project.toolchain.ranges import Range, parse_range
 
 _PACKAGES = ("mojo", "mojo-compiler", "modular", "max")
@@ -77,10 +78,10 @@ def _pep508(requirements: object) -> Iterator[_Entry]:
 
             try:
                 parsed = Requirement(each)
-                holds = parsed.marker is None or parsed.marker.evaluate(_MACHINE)
+                applies = parsed.marker is None or parsed.marker.evaluate(_MACHINE)
             except (ValueError, KeyError):
                 raise ValueError(each) from None
-            only_for = "" if holds else str(parsed.marker)
+            only_for = "" if applies else str(parsed.marker)
             if parsed.url:
                 yield from _archive(parsed.url, only_for)
             else:
@@ -90,6 +91,8 @@ def _pep508(requirements: object) -> Iterator[_Entry]:
 def _keyed(dependencies: dict[str, Any], only_for: str = "") -> Iterator[_Entry]:
     """A table of pixi or Poetry: a package's constraint, a table that holds it, or several."""
     for name, value in dependencies.items():
+        if condition := re.fullmatch(r"if\((.*)\)", name):
+            yield from _keyed(section(value), only_for or ("" if holds(condition[1]) else name))
         for each in (value if isinstance(value, list) else [value]) if _package(name) else ():
             constraint = each.get("version") if isinstance(each, dict) else each
             if constraint is None:
@@ -107,19 +110,32 @@ def _pixi_tables(holder: dict[str, Any], only_for: str) -> Iterator[_Entry]:
         (section(targets, name), only_for or ("" if name in _PIXI_TARGETS else name))
         for name in targets
     ]
-    for each, scope in [*tables, (holder, only_for)]:
-        for kind in ("", "pypi-", "build-", "host-", "run-"):
-            yield from _keyed(section(each, f"{kind}dependencies"), scope)
+    for table, scope in [*tables, (holder, only_for)]:
+        for kind in ("", "build-", "host-", "run-"):
+            yield from _keyed(section(table, f"{kind}dependencies"), scope)
+        overrides = _keyed(section(holder, "pypi-options", "dependency-overrides"), scope)
+        yield from _overridden(_keyed(section(table, "pypi-dependencies"), scope), overrides)
+        yield from _keyed(section(table, "constraints"), scope)
+
+
+def _overridden(entries: Iterable[_Entry], overrides: Iterable[_Entry]) -> list[_Entry]:
+    """An override takes the place of all that is asked of its package."""
+    found = list(overrides)
+    replaced = {entry.package for entry in found if not entry.only_for}
+    return found + [entry for entry in entries if entry.package not in replaced]
 
 
 def _pixi(document: dict[str, Any]) -> Iterator[_Entry]:
-    default = section(document, "environments").get("default")
+    environments = section(document, "environments")
+    default = environments.get("default")
     features = default.get("features") if isinstance(default, dict) else default
     is_left_out = section(default).get("no-default-feature")
     yield from _pixi_tables(document, "the default feature" if is_left_out else "")
     for name, feature in section(document, "feature").items():
         is_default = isinstance(features, list) and name in features
         yield from _pixi_tables(section(feature), "" if is_default else f"feature {name}")
+    for name, inline in environments.items():
+        yield from _pixi_tables(section(inline), "" if name == "default" else f"environment {name}")
     yield from _pixi_tables(section(document, "package"), "")
     yield from _keyed(section(document, "workspace", "dependencies"))
 
@@ -132,13 +148,33 @@ def _pixi_manifest(name: str, text: str) -> Iterator[_Entry]:
 
 def _pyproject(name: str, text: str) -> Iterator[_Entry]:
     document = parse_toml(name, text)
+    uv = section(document, "tool", "uv")
+    yield from _overridden(_asked_for(document), _pep508(uv.get("override-dependencies")))
+    yield from _pep508(uv.get("constraint-dependencies"))
+
+
+def _default_groups(document: dict[str, Any]) -> list[str]:
+    """Return the dependency groups that uv installs unasked, with those that they include."""
+    groups = section(document, "dependency-groups")
+    chosen = section(document, "tool", "uv").get("default-groups", ["dev"])
+    found = [str(name) for name in chosen] if isinstance(chosen, list) else list(groups)
+    for name in found:
+        listed = groups.get(name)
+        for entry in listed if isinstance(listed, list) else ():
+            included = section(entry).get("include-group")
+            if isinstance(included, str) and included not in found:
+                found.append(included)
+    return found
+
+
+def _asked_for(document: dict[str, Any]) -> Iterator[_Entry]:
     project, tool = section(document, "project") or document, section(document, "tool")
-    yield from _pep508(section(tool, "uv").get("override-dependencies"))
+    groups, defaults = section(document, "dependency-groups"), _default_groups(document)
     yield from _pixi(section(tool, "pixi"))
     for listed in (
         project.get("dependencies"),
-        *section(document, "dependency-groups").values(),
-        *(section(tool, "uv").get(f"{kind}-dependencies") for kind in ("dev", "constraint")),
+        *map(groups.get, defaults),
+        section(tool, "uv").get("dev-dependencies"),
         *section(tool, "pdm", "dev-dependencies").values(),
     ):
         yield from _pep508(listed)
@@ -150,6 +186,7 @@ def _pyproject(name: str, text: str) -> Iterator[_Entry]:
         f"extra {extra}": listed
         for extra, listed in section(project, "optional-dependencies").items()
     }
+    optional |= {f"group {name}": groups[name] for name in groups if name not in defaults}
     optional["the build"] = section(document, "build-system").get("requires")
     for scope, listed in optional.items():
         yield from (each._replace(only_for=scope) for each in _pep508(listed))
@@ -230,10 +267,10 @@ def _fork(locked: dict[str, Any]) -> str:
     from packaging.markers import Marker
 
     try:
-        holds = any(Marker(str(each)).evaluate(_MACHINE) for each in markers)
+        applies = any(Marker(str(each)).evaluate(_MACHINE) for each in markers)
     except (ValueError, KeyError):  # It speaks of extras or groups.
         return ""
-    return "" if holds else " or ".join(markers)
+    return "" if applies else " or ".join(markers)
 
 
 def _leading(locked: list[_Entry]) -> list[_Entry]:

@@ -1,11 +1,14 @@
 """Read a version constraint of pip, conda or Poetry as a range of Mojo releases."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from packaging.version import Version
 
 from migrator.catalog.versions import following, is_calendar, release, releases
+
+_MOST_ALTERNATIVES = 1000
 
 
 class _Clause(NamedTuple):
@@ -47,12 +50,23 @@ class Range:
 
 def parse_range(text: str, *, bare_is_prefix: bool) -> Range:
     """Raises ValueError for what is no constraint. Without an operator, `1.2` can mean `1.2.*`."""
-    return Range(
-        tuple(
-            tuple(_clause(each, bare_is_prefix) for each in _split(part))
-            for part in text.replace("||", "|").split("|")
-        )
-    )
+    parts = _alternatives(text.replace("||", "|"))
+    return Range(tuple(tuple(_clause(c, bare_is_prefix) for c in _split(part)) for part in parts))
+
+
+def _alternatives(text: str) -> list[str]:
+    """Multiply out conda's parentheses: `(a|b),c` gives `a,c` and `b,c`."""
+    pending, found = [text], list[str]()
+    while pending:
+        if len(pending) + len(found) > _MOST_ALTERNATIVES:
+            raise ValueError(text)
+        current = pending.pop()
+        if group := re.search(r"\(([^()]*)\)", current):
+            before, after = current[: group.start()], current[group.end() :]
+            pending += [f"{before}{choice}{after}" for choice in group[1].split("|")]
+        else:
+            found += current.split("|")
+    return list(dict.fromkeys(found))
 
 
 def _split(text: str) -> list[str]:

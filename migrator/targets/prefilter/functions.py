@@ -7,7 +7,7 @@ in its own text, or in a table or a helper that it names.
 import re
 from collections.abc import Sequence
 
-_NUMBER = rb"(?:\w*\(){0,2}"
+_NUMBER = rb"(?:\w*+\(){0,2}"
 _FIELDS = (rb"<<", rb">>", rb"&=? *" + _NUMBER + rb"(?:0[xb]|[2-9]|1\d|[A-Z_~])")
 _FLOAT = (rb"loat", rb"DType", rb"Scalar", rb"SIMD", rb"[fF](?:16|32)", rb"-> *UInt(?:16|32)")
 _TWO = _NUMBER + rb"(?:2(?:\.0*)?|0\.50*)(?![\w.])\)?"
@@ -17,13 +17,13 @@ _POWERS = (
     rb"bitcast(?:\[(?:[^\[\]]|\[[^\[\]]*\])*\])?\(\s*[^\s)]",
     *(rb"2(?:\.0*)?\)? *\*\*", rb"pow\( *" + _NUMBER + rb"2"),
 )
-_TWICE = (rb"\w+ *[*/] *\(?" + _TWO, _TWO + rb" *\* *\w+", rb"\w+ *(?:<<|>>) *1")
-_DOUBLED = rb"\(?(?:" + b"|".join(_TWICE) + rb"|(?P<x>\w+) *\+ *(?P=x))\)* *\n"
+_TWICE = (rb"\w++ *+[*/] *\(?" + _TWO, _TWO + rb" *\* *\w+", rb"\w++ *+(?:<<|>>) *1")
+_DOUBLED = rb"\(?(?:" + b"|".join(_TWICE) + rb"|(?P<x>\w++) *+\+ *(?P=x))\)* *\n"
 _DOUBLINGS = (
-    *(rb"\*= *" + _TWO, rb"/= *" + _TWO, rb"\b(\w+) *\+= *\1\b"),
-    rb"\n\s*\w+ *= *" + _DOUBLED,
+    *(rb"\*= *" + _TWO, rb"/= *" + _TWO, rb"[\n:;.][ \t]*+(\w++) *+\+= *\1\b"),
+    rb"\n[ \t]*+\w++ *+= *+" + _DOUBLED,
     # The new value may pass through a local on the line before.
-    rb"var (\w+) = " + _DOUBLED + rb"\s*\w+ = \1\b",
+    rb"var (\w++) = " + _DOUBLED + rb"\s*\w+ = \1\b",
 )
 DOUBLED_TABLE = rb"6(?:\.0*)?\)?,\s*" + _NUMBER + rb"8(?:\.0*)?\)?,\s*" + _NUMBER + rb"12\b"
 _LOOPS = (rb"for ", rb"while ")

@@ -37,7 +37,7 @@ from migrator.prover import guards
 from migrator.prover.domains.interval import Array
 from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps
 from migrator.prover.fit import Shape
-from migrator.prover.ir import Undecidable
+from migrator.prover.ir import Program, Undecidable
 from migrator.prover.verdicts import confined
 from migrator.records import ACCEPTABLE
 from migrator.targets.bindings import settings_like, settings_of
@@ -111,8 +111,8 @@ class _Search:
             self.tries += 1
             if self.tries > _MOST_TRIES or len(self.disproven) >= _MOST_PROOFS:
                 return None
-            new = self.edited([slip])
-            missed = self.goal.misses(new) if new else self.missed
+            new = self._program_with(slip)
+            missed = self.goal.misses(replace(self.old, program=new)) if new else self.missed
             if (missed & ~self.missed).any() or (missed == self.missed).all():
                 continue
             self.helpful[slip] = self.missed & ~missed
@@ -123,6 +123,14 @@ class _Search:
                 del self.helpful[slip]
                 self._choose()
         return None
+
+    def _program_with(self, slip: Slip) -> Program | None:
+        """Searches for other causes try the same edits."""
+        known: dict[tuple[Codec, Slip], Program | None] = self.index.kept.setdefault(Slip, {})
+        if (self.old, slip) not in known:
+            new = self.edited([slip])
+            known[self.old, slip] = new.program if new else None
+        return known[self.old, slip]
 
     def _choose(self) -> None:
         """Take the edits that mend the most, as long as they are few and lie apart."""

@@ -235,10 +235,10 @@ def _toml_value(source: bytes, node: Node) -> Value:
 
 def read_toml(source: bytes) -> Group | None:
     """A file's tables and top-level pairs; None if it is not TOML."""
-    import tomllib
+    import tomli
 
     try:
-        tomllib.loads(source.decode("utf-8-sig"))
+        tomli.loads(source.decode("utf-8-sig"))
         root = parse("toml", source)
         value = _toml_value(source, root) if root else None
     except (ValueError, RecursionError):

@@ -2,9 +2,10 @@
 
 import re
 import shlex
-import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+
+import tomli
 
 from migrator.passes.references.paths.edits import Edit, Mention, Revision, whole_lines
 from migrator.passes.references.paths.files import Loss, resolve
@@ -107,7 +108,7 @@ def task_scripts(source: bytes) -> Iterator[TaskScript]:
     root = read_toml(source)
     if root is None:
         return
-    document = tomllib.loads(source.decode("utf-8-sig"))
+    document = tomli.loads(source.decode("utf-8-sig"))
     for task in _tasks(source, root):
         table = section(document, *task.key)
         command = table.get(
