@@ -13,7 +13,7 @@ from migrator.output.outcome import Outcome
 from migrator.output.report import terminal
 from migrator.output.streams import busy, emit, tell
 from migrator.output.write import transaction
-from migrator.plan.model import Closing, Plan
+from migrator.plan.model import Plan
 from migrator.project.cache import Cache
 from migrator.project.naming import selects
 from migrator.project.tree import Project
@@ -32,9 +32,7 @@ def execute(options: Namespace) -> int:
     project = _open(options)
     with busy("Finding and proving conversions", quiet=options.quiet):
         plan = _plan(project, options)
-    # After a write the tree is another, and a check has to be quick.
-    closing = (lambda: Closing((), {})) if options.check or options.write else plan._closing
-    run = Outcome(plan, project, plan._evidence, closing)
+    run = Outcome(plan, project, plan._evidence, plan._closing, is_check=options.check)
     if options.explain:
         return _explain(run, options)
     if options.hook and not project.config.strict:

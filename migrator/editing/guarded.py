@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from migrator.catalog.formats import FORMATS, Format
@@ -44,19 +44,8 @@ def guard_lines(
     """Return just the guards, to stand ahead of other code. They declare no variable."""
     writer = _Writer(shape, form, ends, has_locals=False, tests_the_sign=tests_the_sign)
     cases = (writer.encoder() if encodes else writer.decoder())[0]
-    if not encodes and form.signed and ends.code_dtype not in FORMATS:
-        cases = [_for_both_signs(case, form, ends.argument) for case in cases]
     plain = (case._replace(result=_TYPED_LITERAL.sub(r"\1", case.result)) for case in cases)
     return _returns(list(plain))
-
-
-def _for_both_signs(case: _Case, form: Format, given: str) -> _Case:
-    """Join two tests for codes that differ only in their sign."""
-    found = [re.fullmatch(r".* == (\w+)", test) for test in case.tests]
-    codes = [int(match[1], 0) for match in found if match]
-    if len(found) != 2 or len(codes) != 2 or codes[1] - codes[0] != form.sign_bit:
-        return case
-    return case._replace(tests=[f"({given} & 0x{form.sign_bit - 1:X}) == 0x{codes[0]:X}"])
 
 
 def _returns(cases: list[_Case]) -> list[str]:
@@ -211,13 +200,18 @@ class _Writer:
         if code != given and self.shape.guards:
             code = self.local("code", code)
         cases: dict[str, _Case] = {}
-        for each in self.shape.guards:
+        twins = {
+            g: replace(g, start=g.start + form.sign_bit, end=g.end + form.sign_bit)
+            for g in self.shape.guards
+        }
+        twins = {g: twin for g, twin in twins.items() if twin in self.shape.guards and form.signed}
+        for each in (guard for guard in self.shape.guards if guard not in twins.values()):
+            top = form.sign_bit - 1 if each in twins else 2**form.bits - 1
+            tested = f"({code} & {self._hex(top)})" if each in twins else code
             ends_at = ((">=", each.start), ("<=", each.end - 1))
             bounds = [("==", each.start)] if each.end == each.start + 1 else ends_at
-            needed = [
-                (w, b) for w, b in bounds if (w, b) not in ((">=", 0), ("<=", 2**form.bits - 1))
-            ]
-            test = self._all([self._compare(code, way, self._hex(at)) for way, at in needed])
+            needed = [bound for bound in bounds if bound not in ((">=", 0), ("<=", top))]
+            test = self._all([self._compare(tested, way, self._hex(at)) for way, at in needed])
             result = self._number(as_float(each.positive))
             cases.setdefault(result, _Case([], result)).tests.append(test)
         native = (

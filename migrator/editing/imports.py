@@ -285,12 +285,16 @@ def _additions(
         each for each in leading if is_standard(spelling.sources(each)[0]) and each not in removed
     ]
     margin = indentation(source, anchor) if anchor else ""
+    is_sorted = standard == sorted(standard, key=spelling.sources)
     made, lines = [], ""
     for path, names in sorted(wanted.items(), key=lambda item: (not is_standard(item[0]), item[0])):
         statement = spelling.statement_text(path, names, margin)
         emptied = [old for old in leading if old in removed and spelling.sources(old) == [path]]
+        later = [old for old in standard if is_sorted and spelling.sources(old)[0] > path]
         if emptied:
             made += _placed(module, emptied[0], statement, removed)
+        elif is_standard(path) and later and scope.type == "module":
+            made.append(insert(line_start(source, later[0].start_byte), statement))
         elif is_standard(path) and standard and scope.type == "module":
             made += _placed(module, standard[-1], statement, removed)
         elif is_standard(path) and leading and leading[0] not in removed and scope.type == "module":

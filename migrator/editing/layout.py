@@ -80,6 +80,9 @@ def _relaid(source: bytes, head: list[Node], rows: set[int], is_ours: bool) -> E
         tokens.insert(at, Token(f" {rest.decode(errors='surrogateescape')}", spaced=True))
         end = source.index(rest, end) + len(rest)
     lines = wrapped(tokens, len(margin), is_definition=statement.type == "function_definition")
+    old = source[line_start(source, start) : end].splitlines()
+    if len(lines) > 2 * len(old) > 2 and max(map(len, old)) <= WIDTH:
+        return None  # It is a table that its author laid out.
     return Edit(start, end, (f"\n{margin.decode()}".join(lines),))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from migrator.plan.model import Closing, Plan
 from migrator.project.tree import Project
+from migrator.records import Command
 
 if TYPE_CHECKING:
     from migrator.output.verify.verification import Verification
@@ -21,6 +22,12 @@ class Outcome(NamedTuple):
     written: bool = False
     backup: Path | None = None
     verification: "Verification | None" = None
+    is_check: bool = False
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """What to run next. After a write the tree is another, and a check has to be quick."""
+        return () if self.written or self.is_check else self.closing().commands
 
     @property
     def patch_base(self) -> Path:

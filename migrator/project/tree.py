@@ -172,7 +172,14 @@ class Project:
         """All that a plan can depend on, besides `sources` and `read`."""
         places = (os.getcwd(), self.path, self.root, self.repository)
         files = (self.paths, [*self.sources], self.links, sorted(self.outside), self.undecoded)
-        settings = (self.config, self.explains, self._toolchain, self.cpus, self.notes)
+        settings = (
+            self.config,
+            self.overrides,
+            self.explains,
+            self._toolchain,
+            self.cpus,
+            self.notes,
+        )
         return repr((places, files, [*self._absent], self.is_small, settings)).encode()
 
     @cached_property

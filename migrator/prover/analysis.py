@@ -205,12 +205,14 @@ class Analysis:
         with np.errstate(invalid="ignore"):
             new = standard.decoded(form).each(lambda side: side.astype(run.value.lo.dtype))
             old = np.where(run.fates, NO_RESULT, run.value.lo)
-        changed = changed_codes(old[:count], new.lo, form, causes)
-        changed &= np.isin(np.arange(count), self.reachable)
-        # A raw value with high bits follows its code if it did so before.
+        # A raw value with high bits follows its code if it did so before, but for a wrong sign.
         codes = np.arange(len(old)) % count
-        changed = changed[codes] & (unsigned(old) == unsigned(old[codes]))
-        wanted = select(changed, new.each(lambda side: side[codes]), run.value)
+        new, sizes = new.each(lambda side: side[codes]), unsigned(np.abs(old))
+        changed = changed_codes(old, new.lo, form, causes)
+        changed &= np.isin(codes, self.reachable) & (sizes == sizes[codes])
+        if "sign" not in causes or not changed[:count][form.sign_bit + form.one]:
+            changed &= unsigned(old) == unsigned(old[codes])
+        wanted = select(changed, new, run.value)
         if "nan-bits" in causes:
             wanted = select(np.isnan(wanted.lo), floats.any_nan(old.dtype.name), wanted)
         return None if run.fates[~changed].any() else wanted

@@ -33,6 +33,8 @@ def likeness(program: ir.Program, machine: Machine, forms: list[Format]) -> Like
         # Its twin has the same layout, and stands for both.
         if form.special == "fnuz" or not samples.can_hold(program, form):
             continue
+        if _is_shifted_amiss(program, form, machine):
+            return Likeness(form, 0)
         ratios = _ratios(program, form, machine)
         if (ratios > 0).mean() < _MOST:
             continue
@@ -45,6 +47,21 @@ def likeness(program: ir.Program, machine: Machine, forms: list[Format]) -> Like
         if is_near and form.exponent < 4 and _has_its_powers(program, form, machine):
             return Likeness(form, 0)
     return None
+
+
+def _is_shifted_amiss(program: ir.Program, form: Format, machine: Machine) -> bool:
+    """Return whether a decoder of the upper half of a Float32 misses its place by one bit."""
+    if (
+        program.encodes
+        or (form.exponent, form.bits) != (8, 16)
+        or program.result.dtype != "float32"
+    ):
+        return False
+    results, known = samples.on_codes(program, form, machine)
+    codes = samples.codes_tried(form).astype(np.uint32)
+    return any(
+        (known & (results.view(np.uint32) == codes << by)).mean() >= _MOST for by in (15, 17)
+    )
 
 
 def _has_its_powers(program: ir.Program, form: Format, machine: Machine) -> bool:

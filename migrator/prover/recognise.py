@@ -25,7 +25,7 @@ _NEAR = 0.45
 _LARGEST_OFFSET = 16
 _FAULTY = 0.6
 """The share of code that is only like a format. It is less than that of any which agrees."""
-AS_INTEGERS = "to integers"
+AS_INTEGERS, FROM_BITS = "to integers", "from the bits of a float32"
 
 
 class Match(NamedTuple):
@@ -64,6 +64,15 @@ def reachable(form: Format, codes: Array | None = None) -> Array:
 
 def codes_up_to(top: int) -> Array:
     return every_code(16)[: top + 1]
+
+
+def of_float_bits(program: ir.Program, machine: Machine) -> Match | None:
+    """Return the format that a program encodes to, if what it takes is the bits of a Float32."""
+    seen = in_view(program, FROM_BITS, FORMATS["float16"])
+    # With 8 exponent bits, that would be a mere shift.
+    forms = [form for form in FORMATS.values() if form.exponent < 8]
+    found = nearest(seen, machine, forms=forms) if seen else None
+    return _of_twins(found._replace(view=FROM_BITS), machine) if found else None
 
 
 def match(program: ir.Program, machine: Machine, codes: Array | None = None) -> Match | None:
@@ -110,6 +119,9 @@ def in_view(program: ir.Program, view: str, form: Format) -> ir.Program | None:
     """Return a program as it is seen in the view that another of its types was matched in."""
     if view.startswith("kept"):
         return _as_codes(program, form)
+    if view == FROM_BITS and program.input == "uint32" and ir.is_integer(program.result.dtype):
+        word = ir.Op("uint32", "bitcast", (ir.Var("float32", 0),), program.place)
+        return _after(program, (ir.Assign(0, word, declares=True),), "float32")
     return next((seen for name, seen, _ in _views(program) if name == view), None)
 
 
@@ -119,7 +131,8 @@ def _of_twins(found: Match, machine: Machine) -> Match:
     if twin is None or found.view.startswith("kept"):
         return found
     own, other = (specials_right(found.program, each, machine) for each in (form, twin))
-    if other == 2:
+    is_plainly_other = form.special == "fnuz" and not found.program.encodes and other > own == 0
+    if other == 2 or is_plainly_other:
         power = (twin.bias - form.bias) * (-1 if found.program.encodes else 1)
         return found._replace(form=twin, is_faulty=True, power=power)
     return found._replace(rival=twin) if form.special == "fnuz" and own <= other else found
@@ -287,6 +300,10 @@ def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
         return float(min(stays.mean(), moves.mean()))
 
     form = max(FORMATS.values(), key=score)
+    # One that knows no subnormals is a little nearer to the finer twin, but keeps the other's top.
+    if form.special == "fnuz" and score(form) < 1 and (twin := twin_of(form)):
+        top = spans[twin.dtype].start + twin.largest
+        form = twin if known[top] and results[top] == numbers[top] else form
     if score(form) < _ENOUGH_TO_ROUND:
         return None
     return Match(form, _as_codes(program, form), 1.0, f"kept in {result.dtype}")

@@ -1,5 +1,6 @@
 """The settings at which a function with parameters or a mode is judged: those that are in use."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node as Syntax
@@ -22,6 +23,7 @@ from migrator.mojo.syntax.nodes import (
     words,
 )
 from migrator.mojo.types.infer import Index
+from migrator.mojo.types.model import BOOL
 from migrator.prover.ir import FLOATS
 from migrator.targets.lowering import is_field_width, is_width
 from migrator.targets.regions import Setting, Settings
@@ -36,10 +38,7 @@ def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[S
     It stops once there are more than `MOST_SETTINGS`. Without `sizes`, an Int counts only if it is
     such a mode.
     """
-    formals = [formal for formal in function.parameters if not is_width(formal, function)]
-    for formal in function.inputs[1:]:
-        if index.annotated(function.module, formal.annotation).dtype not in FLOATS:
-            formals.append(formal)
+    formals = _set_by_calls(index, function)
     modes = {formal.name: list(_modes(index, function, formal)) for formal in formals}
     if not sizes:
         types = {f.name: index.annotated(function.module, f.annotation).name for f in formals}
@@ -66,6 +65,33 @@ def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[S
     return list(distinct.values())
 
 
+def _set_by_calls(index: Index, function: Symbol) -> list[Formal]:
+    formals = [formal for formal in function.parameters if not is_width(formal, function)]
+    for formal in function.inputs[1:]:
+        if index.annotated(function.module, formal.annotation).dtype not in FLOATS:
+            formals.append(formal)
+    return formals
+
+
+def has_open_call(index: Index, function: Symbol) -> bool:
+    """Return whether a function may be used at settings that `settings_of` does not list."""
+    types = {f.name: index.annotated(function.module, f.annotation) for f in function.inputs}
+    formals = [f for f in _set_by_calls(index, function) if types.get(f.name) != BOOL]
+    if not formals:
+        return False
+    for settings, use in _at_calls(index, function, formals):
+        given = {formal.name for formal, _ in _given_at(function, use)}
+        known = {setting.name for setting in settings}
+        is_call = parent(use).type == "call" and child(parent(use), "function") == use
+        if not is_call or any(
+            f.name not in known and (f.name in given or not f.default) for f in formals
+        ):
+            return True
+    name = function.name.encode(errors="surrogateescape")
+    users = index.modules.watching(function.module.path, function.name)
+    return any(user.matches(rb"\b%s\s+as\s" % re.escape(name)) for user in users)
+
+
 def on_one_lane(function: Symbol, settings: Settings) -> Settings | None:
     """Add a width of 1, and a Float32 for a dtype that no call gives. None if it has no width."""
     more = []
@@ -90,8 +116,8 @@ def settings_like(index: Index, function: Symbol, settings: Settings) -> Setting
     def spelled(of: Settings) -> set[tuple[str, str]]:
         return {(setting.name, setting.spelling) for setting in of}
 
-    if not settings:
-        return ()
+    if not any(isinstance(s.thing, Value) and s.thing.kind.struct for s in settings):
+        return settings  # Only a struct is another thing there.
     shared = instances(index, function.owner) if function.owner else {}
     found = [*settings_of(index, function), *shared]
     return next((other for other in found if spelled(other) == spelled(settings)), None)
@@ -129,18 +155,20 @@ def _at_calls(
 ) -> Iterator[tuple[Settings, Syntax]]:
     names = {formal.name for formal in formals}
     for module, use in calls_of(index, function):
-        pairs: list[tuple[Formal, Syntax]] = []
-        if parent(use).type == "subscript":
-            use = parent(use)
-            pairs += function.given_parameters(arguments(use))
-        if parent(use).type == "call":
-            pairs += bind(function.inputs, arguments(parent(use))) or []
+        use = parent(use) if parent(use).type == "subscript" else use
         settings = []
-        for formal, value in pairs:
+        for formal, value in _given_at(function, use):
             thing = _constant(index, module, value) if formal.name in names else None
             if thing is not None:
                 settings.append(Setting(formal.name, thing, text(value)))
         yield tuple(settings), use
+
+
+def _given_at(function: Symbol, use: Syntax) -> list[tuple[Formal, Syntax]]:
+    pairs = list(function.given_parameters(arguments(use))) if use.type == "subscript" else []
+    if parent(use).type == "call":
+        pairs += bind(function.inputs, arguments(parent(use))) or []
+    return pairs
 
 
 def _modes(index: Index, function: Symbol, formal: Formal) -> Iterator[Setting]:

@@ -90,7 +90,9 @@ def _is_meant(codec: Codec, forms: list[Format]) -> bool:
     """Plain "E4M3" is also said of the fnuz format, so that counts unless the code is in doubt."""
     fields = [(form.exponent, form.mantissa) for form in forms if form.special != "fnuz"]
     is_fnuz = (codec.form.exponent, codec.form.mantissa) in fields and not codec.rival
-    return codec.form in forms or (is_fnuz and "fn" not in codec.function.name.lower())
+    return codec.form in forms or (
+        is_fnuz and not re.search("fn(?!_?uz)", codec.function.name.lower())
+    )
 
 
 def _has_signature(code: Lowered, form: Format) -> bool:

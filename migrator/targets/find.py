@@ -42,7 +42,7 @@ def find_candidates(
 ) -> Found:
     modules = [module for module in modules if _is_ours(project, module)]
     candidates, doubts = _structs(index, project, modules)
-    structs = {candidate.symbol for candidate in candidates if candidate.is_struct}
+    structs = {candidate.symbol for candidate in candidates if not candidate.marked}
     known = {m for struct in structs for m in index.all_members(struct) if m.name != "__init__"}
     known |= {codec.function for candidate in candidates for codec in candidate.codecs}
 
@@ -55,7 +55,9 @@ def find_candidates(
     for function in whole.keys() - sound:
         with confined_to(index, function.module, function.node):
             inner = slices_in(index, function, project.machine, known)
-            if whole[function][0].calls_any(known) or not all(codec.is_faulty for codec in inner):
+            # A call that gives a parametric codec a wrong setting is where the fault lies.
+            right = {f for f in known if not any(codec.is_faulty for codec in whole.get(f, ()))}
+            if whole[function][0].calls_any(right) or not all(codec.is_faulty for codec in inner):
                 del whole[function]
     known |= whole.keys()
     known |= {f for module in modules for f in _functions(index, module, generated=True)}

@@ -12,7 +12,13 @@ from migrator.project.tree import Project
 from migrator.prover import ir
 from migrator.prover.ir import Undecidable
 from migrator.targets.bindings import note_if_cut, on_one_lane, settings_of
-from migrator.targets.ingredients import has_ingredient, has_view, is_by_hand, may_convert, widens
+from migrator.targets.ingredients import (
+    has_ingredient,
+    has_view,
+    is_by_hand,
+    may_convert,
+    moves_fields,
+)
 from migrator.targets.lowering import lower_function
 from migrator.targets.model import Codec, Doubt, codec_of, usual_noise
 from migrator.targets.named import named_format
@@ -91,7 +97,7 @@ def _at_settings(
         if is_plain:
             is_likely = named is not None or is_worth_running(code)
         else:
-            is_likely = named is not None or has_ingredient(code.operations) or widens(code)
+            is_likely = named is not None or has_ingredient(code.operations) or moves_fields(code)
         if not is_likely or code.calls_any(of_structs):
             continue
         found = _matched(code, machine, named)
@@ -124,6 +130,9 @@ def _cannot_be_judged(code: Lowered, form: Format) -> Doubt:
 def _matched(code: Lowered, machine: Machine, named: Format | None) -> "Match | None":
     from migrator.prover import recognise
 
+    is_narrowing = code.takes.dtype == "uint32" and code.gives.dtype in ("uint8", "uint16")
+    if is_narrowing and (of_bits := recognise.of_float_bits(code.program, machine)):
+        return of_bits
     if not (code.direction or has_view(code.takes.dtype, code.gives.dtype)):
         return None
     found = recognise.match(code.program, machine)

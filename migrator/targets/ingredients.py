@@ -69,10 +69,11 @@ def has_view(source: str, result: str) -> bool:
     return ir.is_integer(source) and result in (*ir.FLOATS, *ir.HALVES, "uint16", "uint32")
 
 
-def widens(code: Lowered) -> bool:
-    """Return whether code shifts a byte's fields into a word, as a decoder to raw bits does."""
+def moves_fields(code: Lowered) -> bool:
+    """Return whether code shifts fields between a code and a word, which may be a float's bits."""
     takes, gives = code.takes.dtype, code.gives.dtype
+    names = {node.op for node in code.operations}
+    if takes == "uint32" and gives in ("uint8", "uint16"):
+        return "rshift" in names and any(map(is_comparison, code.operations))
     widths = (ir.width(takes), ir.width(gives))
-    if not has_view(takes, gives) or widths not in ((8, 16), (8, 32), (16, 32)):
-        return False
-    return any(node.op == "lshift" for node in code.operations)
+    return has_view(takes, gives) and widths in ((8, 16), (8, 32), (16, 32)) and "lshift" in names

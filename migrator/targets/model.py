@@ -169,6 +169,8 @@ class Codec(Lowered):
             found.append(f"{self.rival.dtype} with a bias that is off by one fits as well")
         if self.view.startswith("divided"):
             found.append(f"it is held against the standard for `{self.inputs[0].name}` {self.view}")
+        if self.view.startswith("from the bits"):
+            found.append("its argument is shown as the Float32 with those bits")
         if self.view.startswith("to the lower"):
             found.append("only the lower of its two results is judged")
         return tuple(found)
@@ -285,7 +287,9 @@ class Candidate:
     def changeable(self) -> list[Codec]:
         """Its mains, and outside a struct also the odd conversions that an edit may repair."""
         odd = [codec for codec in self.codecs if codec.oddity and codec.can_be_repaired]
-        if self.kind == "struct" or (self.kind == "function" and self.mains):
+        if self.kind == "struct":
+            return [*self.mains, *(codec for codec in odd if codec.is_faulty)]
+        if self.kind == "function" and self.mains:
             return self.mains
         return [*self.mains, *(odd if self.kind == "inline" else odd[:1])]
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
@@ -13,7 +14,7 @@ from migrator.targets.functions import doubt, has_float_end, is_worth_running, r
 from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Candidate, Doubt
 from migrator.targets.named import named_format
-from migrator.targets.regions import Settings
+from migrator.targets.regions import Lowered, Settings
 from migrator.targets.whole.extent import only_uses_one
 
 if TYPE_CHECKING:
@@ -56,10 +57,13 @@ def _candidate(
 
     machine = project.machine
     possible = _constructible(index, struct, bits, machine)
-    nearest = (recognise.nearest(each.program, machine, possible) for each in decoders)
-    form = named or next((each.form for each in nearest if each), None)
+    seen = [recognise.match(each.program, machine, possible) for each in decoders]
+    best = min(filter(None, seen), key=lambda found: found.is_faulty, default=None)
+    form = named or (best and best.form)
     if form is None:
         return doubt(struct, decoders[0], machine)
+    if best and best.is_faulty and not named:
+        return _faulty(name, struct, form, codes, machine)
     # A compiler with no cast cannot even build a constant of the type.
     if not all(allowed.cast(form) for allowed in machine.allowed()):
         form = replace(form, carrier=form.storage)
@@ -79,6 +83,19 @@ def _candidate(
     own = [codec for codec in codecs if not only_uses_one(codec)]
     is_enough = {codec.encodes for codec in own} == {codec.encodes for codec in codecs}
     return Candidate(name, struct, form, tuple(own if is_enough else codecs), stays=not form.alias)
+
+
+def _faulty(
+    name: str, struct: Symbol, form: Format, codes: list[Lowered], machine: Machine
+) -> Candidate | None:
+    """A struct that is far from its format stays, since the native type would misread its codes."""
+    from migrator.prover import recognise
+
+    seen = ((code, recognise.match(code.program, machine)) for code in codes)
+    matches = [(code, found) for code, found in seen if found and found.form == form]
+    codecs = [codec for pair in matches if (codec := recognised(*pair, machine))]
+    own = tuple(codec for codec in codecs if not only_uses_one(codec))
+    return Candidate(name, struct, form, own, stays=True) if own else None
 
 
 def _constructible(index: Index, struct: Symbol, bits: int, machine: Machine) -> "Array":

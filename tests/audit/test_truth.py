@@ -17,6 +17,13 @@ WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnorma
 RULE = "Different from the cast by a published rule"
 ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
+    "half_from_bits": (EDGES, "narrowed  float16  encode", "the Float32 with those bits"),
+    "rounder_without_subnormals": (EDGES, "snapped  float8_e4m3fn  encode"),
+    "stored_scale_differs": (
+        "Quantisers",
+        "note[scale-clips]",
+        "stores another, rounded to float8_e4m3fn",
+    ),
     "guard_with_and": (EDGES, "code 0x00 gives 0.0,", "code 0xff gives 7.0, not nan"),
     "e4m3_from_half_correct": ("Exact", "half_to_e4m3  float8_e4m3fn  encode"),
     "branch_under_a_target_test": (EDGES, "code 0x0001 gives 6.1035156e-05, not 5.9604645e-08"),
@@ -44,6 +51,7 @@ SAYS = {
 }
 """For each sample, the first heading of its report, and some things that the report says."""
 CALLS = {
+    "half_from_bits": "narrowed(bitcast[DType.uint32](x))",
     "guard_with_and": "total([UInt8(bits)])",
     "branch_under_a_target_test": "widen(UInt16(bits))",
     "half_carry_lost": "float_to_half(x)",
@@ -74,7 +82,7 @@ def test_the_report_on_a_sample(name, tmp_path):
     strict = migrator.plan_migration(tmp_path, strict=True)
     fails = any(f.severity != "note" and f.rule != "legacy-dtype" for f in strict.findings)
     is_rewritten = name == "guard_with_and"
-    assert fails == (heading in (WRONG, EDGES) or "nvfp4" in name) or is_rewritten
+    assert fails == (heading in (WRONG, EDGES) or "note[scale-clips]" in phrases) or is_rewritten
     assert strict.targets == make_plan(Project(tmp_path, {"strict": True}), exhaustive=True).targets
 
 

@@ -57,12 +57,66 @@ SCALED = """def restore(codes: List[UInt8], gain: Float32, mut out: List[Float32
         var size = half if power == 0 else (1 + half) * Float32(1 << (power - 1))
         out[i] = (-size if code & 8 != 0 else size) * gain
 """
+FIELDS = """def from_half(half: UInt16) -> Float32:
+    var sign = UInt32(half >> 15) << 31
+    var power = UInt32((half >> 10) & 31)
+    if power == 0:
+        var size = Float32(half & 1023) * 5.9604644775390625e-08
+        return -size if sign != 0 else size
+    var fraction = UInt32(half & 1023) << 13
+    return bitcast[DType.float32](sign | (255 if power == 31 else power + 112) << 23 | fraction)
+"""
+IN_A_STRUCT = """@fieldwise_init
+struct Small(Copyable, Movable):
+    var bits: UInt8
+
+    def value(self) -> Float32:
+        var sign = UInt32(self.bits >> 7) << 31
+        var power = UInt32((self.bits >> 2) & 31)
+        var fraction = UInt32(self.bits & 3)
+        if power == 31:
+            return bitcast[DType.float32](sign | 0x7F800000 | fraction << 21)
+        if power == 0:
+            return (Float32(-1) if sign != 0 else Float32(1)) * Float32(fraction) / 65536
+        return bitcast[DType.float32](sign | (power + 112) << 23 | fraction << 21)
+"""
+PARAMETRIC = """def _decode[E: Int, M: Int, BIAS: Int](code: Int) -> Float32:
+    var power = (code >> M) & ((1 << E) - 1)
+    var digits = (code & ((1 << M) - 1)) + (0 if power == 0 else 1 << M)
+    var size = Float32(digits) * Float32(1 << max(power, 1)) / Float32(1 << (BIAS + M))
+    return -size if (code >> (E + M)) & 1 == 1 else size
+
+
+def from_fp4(code: UInt8) -> Float32:
+    return _decode[2, 1, 1](Int(code))
+
+
+def from_fp6(code: UInt8) -> Float32:
+    return _decode[3, 2, 3](Int(code))
+"""
+ROWS = """def from_fp4(code: UInt8) -> Float32:
+    var values = SIMD[DType.float32, 16](
+        0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0,
+        -0.0, -0.5, -1.0, -1.5, -2.0, -3.0, -4.0, -6.0,
+    )
+    return values[Int(code & 15)]
+"""
+JOINED = """def load(raw: List[UInt8], mut out: List[Float32]):
+    for i in range(len(raw) // 2):
+        var half = UInt32(raw[2 * i]) | (UInt32(raw[2 * i + 1]) << 8)
+        out.append(bitcast[DType.float32](half << 16))
+"""
 SLIPS = {
+    "a shift": (JOINED, "<< 16", "<< 15"),
     "a tie": (LADDER, "size <= 2.5", "size < 2.5"),
     "a bound": (LADDER, "size < 3.5", "size < 3.25"),
     "a code": (LADDER, "sign | 5", "sign | 4"),
     "an entry": (TABLE, "3, 4, 6", "3, 4, 5"),
-    "a shift": (LADDER, ">> 28", ">> 29"),
+    "a mask": (TABLE, "code & 8", "code & 16"),
+    "a row": (ROWS, "-6.0", "-5.0"),
+    "a width": (FIELDS, "UInt32(half & 1023) << 13", "UInt32((half & 1023) << 13)"),
+    "a bias in a struct": (IN_A_STRUCT, "+ 112", "+ 111"),
+    "a parameter": (PARAMETRIC, "[3, 2, 3]", "[3, 2, 4]"),
     "a special": (SCALE, "nan[DType.float32]()", "Float32(1) / Float32(0)"),
     "a factor beside a scale": (SCALED, "* 0.5", "* 0.25"),
 }
@@ -77,7 +131,48 @@ def test_a_slip_is_undone(slip, tmp_path):
     code, right, wrong = SLIPS[slip]
     plan = planned(tmp_path, HEAD + code.replace(right, wrong))
     assert support.after(plan, "a.mojo") == HEAD + code
-    assert plan.targets[0].conversions[0].repairs
+    assert any(target.conversions[0].repairs for target in plan.targets)
+
+
+MODES = """def from_fp4(code: UInt8, bias: Int = 1) -> Float32:
+    var power = Int((code >> 1) & 3)
+    var size = Float32(Int(code & 1) + 2) * Float32(1 << power) / Float32(2 << bias)
+    if power == 0:
+        size = Float32(code & 1) * 0.25
+    return -size if code & 8 != 0 else size
+
+
+def other(code: UInt8, bias: Int) -> Float32:
+    return from_fp4(code, bias)
+"""
+UNPROVEN = {
+    "other scales": {
+        "a.mojo": LADDER.replace("Float32)", "Float32, scale: Float32)").replace(
+            "abs(x)", "abs(x) / (scale + 0.001)"
+        )
+    },
+    "other settings": {"a.mojo": MODES},
+    "other users of a table": {
+        "a.mojo": TABLE.replace("4, 6", "4, 5"),
+        "b.mojo": "from a import _SIZES as STEPS\n\ncomptime TOP = STEPS[7]\n",
+    },
+    "other dtypes": {
+        "a.mojo": SCALE.replace(
+            "(code: UInt8) -> Float32", "[T: DType = DType.float32](code: UInt8) -> Scalar[T]"
+        )
+        .replace("nan[DType.float32]()", "0.0")
+        .replace("<< 23)", "<< 23).cast[T]()")
+    },
+}
+
+
+@pytest.mark.parametrize("name", UNPROVEN)
+def test_no_repair_reaches_what_its_proof_does_not(name, tmp_path):
+    files = {path: HEAD + code for path, code in UNPROVEN[name].items()}
+    plan = migrator.plan_migration(support.write(tmp_path, files), accept=EVERYTHING)
+    conversions = [conversion for target in plan.targets for conversion in target.conversions]
+    assert any(conversion.original_vs_native.causes for conversion in conversions)
+    assert not any(conversion.repairs for conversion in conversions)
 
 
 def test_nothing_is_repaired_unless_its_cause_is_accepted(tmp_path):

@@ -101,6 +101,15 @@ def test_native_replaces_stores_in_several_branches(version, tmp_path):
     assert support.run(version, tmp_path) == "15361 49152 2\n"
 
 
+def test_a_store_keeps_its_keyword(tmp_path):
+    code = BRANCHES.replace("List[UInt16]):", "Pointer[UInt16, MutAnyOrigin]):").partition(
+        "def main"
+    )[0]
+    code = code.replace("append(", "unsafe_store(offset=i, val=")
+    plan = migrator.plan_migration(support.write(tmp_path, {"a.mojo": HEAD + code}), native=["all"])
+    assert support.after(plan, "a.mojo").count("val=") == 1
+
+
 def test_a_store_is_not_replaced_where_one_branch_does_more(tmp_path):
     code = BRANCHES.replace("(sign))\n", "(sign))\n            halves.append(0)\n")
     root = support.write(tmp_path, {"main.mojo": HEAD + code})

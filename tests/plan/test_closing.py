@@ -36,7 +36,7 @@ def migrated(report):
 def test_each_command_migrates_as_many_targets_as_it_says(tmp_path):
     root = support.fixture("demo", tmp_path)
     first = support.report(root)
-    assert len(first["next"]) == 3
+    assert 3 <= len(first["next"]) <= 4
     changes = [first["changes"]]
     for command in first["next"]:
         report = support.report(root, *command["flags"])
@@ -61,6 +61,11 @@ def test_no_command_replaces_an_exact_table_by_other_code(tmp_path):
     done = support.command(support.write(tmp_path, {"a.mojo": TABLE}), text=True)
     assert "from_fp4 is kept: Mojo has no run-time cast" in done.stderr
     assert "migrate-dtypes " not in done.stderr and "Nothing to do" not in done.stderr
+
+
+def test_a_write_that_changes_nothing_still_names_the_way_on(tmp_path):
+    done = support.command(support.write(tmp_path, {"a.mojo": TIED}), "--write", text=True)
+    assert "--accept rounding\n" in done.stderr
 
 
 def test_a_check_plans_no_commands(tmp_path):

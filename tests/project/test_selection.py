@@ -47,6 +47,12 @@ def test_the_hook_is_silent_on_what_is_kept_and_fails_on_an_error(tmp_path):
     assert done.returncode == 1 and len(done.stdout.splitlines()) <= 4
 
 
+def test_the_hook_s_command_has_the_hook_s_flags(tmp_path):
+    root = support.commit(support.write(tmp_path, {"a.mojo": TIED}))
+    done = support.command(root, "--hook", "--accept", "rounding", text=True)
+    assert "`migrate-dtypes --accept rounding --write`" in done.stdout
+
+
 def test_the_command_that_the_hook_prints_clears_its_failure(tmp_path):
     root = support.commit(support.fixture("demo", tmp_path))
     done = support.command(root, "--hook", text=True)

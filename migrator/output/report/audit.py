@@ -11,7 +11,7 @@ from migrator.output.report import phrases
 from migrator.output.streams import printable
 from migrator.plan.explain.gravity import Gravity, changes_kind, gravity, worst_first
 from migrator.plan.explain.reasons import stochastic_phrase
-from migrator.records import Cause, Conversion, Target
+from migrator.records import Cause, Conversion, Target, with_narrow
 
 _TITLES = {
     Gravity.ORDINARY: "Wrong on ordinary finite values",
@@ -245,9 +245,10 @@ def obstacles(run: Outcome) -> list[str]:
 
 def _with_the_way_on(run: Outcome, target: Target) -> str:
     ways, key = run.closing().ways, (target.path, target.name, target.dtype)
-    if way := ways.get(key):
+    way = ways.get(key)
+    if way and not with_narrow(run.project.config.accept).issuperset(way):
         return f"a run changes no result unless asked; --accept {','.join(way)} mends it"
-    if key in ways and not target.obstacle:
+    if key in ways and not way and not target.obstacle:
         native = run.closing().natives.get(key, "start from the lines shown above")
         return f"no small edit is proven to mend it; {native}"
     return target.obstacle or "a run changes no result unless asked"

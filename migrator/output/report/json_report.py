@@ -54,7 +54,7 @@ def json_report(run: Outcome) -> dict[str, Any]:
         "changes": [change(each) for each in plan.changes],
         "removed_names": plan.removed_names,
         "written": run.written,
-        "next": [record(c, "flags migrated slower summary") for c in run.closing().commands],
+        "next": [record(c, "flags migrated slower summary") for c in run.commands],
     }
     if run.verification:
         builds = [

@@ -140,7 +140,7 @@ def _past_old_tests(run: Outcome) -> list[str]:
 
 def _next_steps(run: Outcome) -> list[str]:
     lines = []
-    for command in run.closing().commands:
+    for command in run.commands:
         lines += textwrap.wrap(
             printable(command.summary), 100, initial_indent="  # ", subsequent_indent="  # "
         )

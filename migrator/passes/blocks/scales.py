@@ -58,11 +58,17 @@ def saturation(quantiser: Quantiser) -> str | None:
     return f"has a scale that itself saturates: {_comes_back(scaling, scaling.past_its_scale)}"
 
 
+def _stores_another(quantiser: Quantiser) -> str:
+    return f"stores another, rounded to {quantiser.stored_as}, so that they come back off by that"
+
+
 def _other_clipping(quantiser: Quantiser) -> Iterator[str]:
     scaling = quantiser.scaling
     if scaling is None:
         return
     yield from filter(None, [saturation(quantiser)])
+    if quantiser.stored_as:
+        yield f"divides its elements by one scale, and {_stores_another(quantiser)}"
     if scaling.misses_negatives:
         yield f"takes its scale from the largest value, not magnitude: {_comes_back(scaling, -3)}"
     # Beside a block's E4M3 scale, a further number is the tensor's scale.
@@ -111,6 +117,10 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
     remarks = [f"judged at {', '.join(quantiser.assumed)}"] if quantiser.assumed else []
     if scaling.reach < _MOST_OF_THE_RANGE * scaling.largest:
         remarks.append(f"its elements reach only {scaling.reach:.4g} of {scaling.largest:g}")
+    if quantiser.stored_as:
+        remarks.append(f"that is the scale that it divides by, but it {_stores_another(quantiser)}")
+    if scaling.misses_negatives:
+        remarks.append("that holds only where the largest magnitude is that of a positive element")
     if scaling.has_narrow_range:
         remarks.append("that holds for maxima from {:.3g} to {:g}".format(*scaling.span))
     rule = scaling.rule.name if scaling.rule else "made by none of the usual rules"

@@ -1,5 +1,6 @@
 """Put a conversion's new code in its function, and keep the signature."""
 
+import re
 from dataclasses import replace
 
 from migrator.editing import codegen
@@ -13,6 +14,8 @@ from migrator.passes.conversions.proposal import Proposal, ends_of
 from migrator.passes.model import Decision, Result
 from migrator.targets.model import Candidate
 
+_WARNING = re.compile(rb"(?s)\s*Warning: a native .*?\sthere\.")
+
 
 def replace_bodies(given: EditSet, decisions: list[Decision]) -> Result:
     edits = given.copy()
@@ -20,9 +23,20 @@ def replace_bodies(given: EditSet, decisions: list[Decision]) -> Result:
         for proposal in decision.proposals.values():
             if proposal.splice:
                 put_splice(edits, proposal)
+                _drop_warning(edits, decision.candidate, proposal)
             else:
                 _replace_body(edits, decision.candidate, proposal)
     return Result(edits)
+
+
+def _drop_warning(edits: EditSet, candidate: Candidate, proposal: Proposal) -> None:
+    """A helper's docstring may count the codes that it reads in its own way. A repair ends that."""
+    function = proposal.codec.function
+    first = parts(function.body)[0]
+    found = _WARNING.search(first.text or b"") if candidate.marked and is_docstring(first) else None
+    if found:
+        start, end = (first.start_byte + offset for offset in found.span())
+        edits.replacements[function.module].append(Edit(start, end))
 
 
 def _replace_body(edits: EditSet, candidate: Candidate, proposal: Proposal) -> None:

@@ -59,7 +59,8 @@ class _Claims:
             changing = [callee for callee in called if callee in self.changed]
             return f"it calls {changing[0].name}, which changes" if changing else None
         is_wrapper = len(code) == 1 and code[0].type == "return_statement"
-        if called and is_wrapper and not native:
+        is_own_slip = bool(new.repairs) and self.changed.isdisjoint(called)
+        if called and is_wrapper and not native and not is_own_slip:
             return f"it only calls {called[0].name}, which is a target of its own"
 
         spans = [(node.start_byte, node.end_byte) for node in code]

@@ -1,7 +1,8 @@
-"""Plan the usual next commands: no finite value changes; the bugs are mended; all is native."""
+"""Plan the next commands: no finite value changes; NaNs, or all bugs, are mended; all is native."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from migrator.catalog.tables import table
@@ -117,7 +118,10 @@ def _choices(
         if any(map(_is_wrong, candidate.codecs)):
             ways[candidate] = _mending(planner, base, candidate)
     if needed := {cause for causes in ways.values() for cause in causes or ()}:
-        settings = _accepting(harmless | needed)
+        # Ties are often rounded so on purpose, and a NaN seldom is.
+        if "rounding" in needed and (specials := needed & {"nan", "infinity"}):
+            yield _accepting({*given, *specials})
+        settings = _accepting({*given, *needed})
         yield settings | _sparing(planner, base | settings, ways)
     yield {"native": ["all"]}
 
@@ -144,8 +148,10 @@ def _mending(planner: Planner, base: Settings, candidate: Candidate) -> list[str
     stays = any(
         made.candidate is candidate and made.blocks for made in planner.done.attempt.decisions
     )
-    for causes in dict.fromkeys(map(frozenset, (grave, every, widest, worst.values()))):
-        context = _with(planner, base | {"accept": [*given, *causes, *NARROW_CAUSES]})
+    # Without the narrow causes a repair may do, which is the smaller patch.
+    choices = dict.fromkeys(map(frozenset, (grave, every, widest, worst.values())))
+    for causes, narrow in product(choices, ((), NARROW_CAUSES)):
+        context = _with(planner, base | {"accept": [*given, *causes, *narrow]})
         made = decide(context, replace(candidate, stays=True) if stays else candidate)
         mended = (worst.get(old) in new.accepted for old, new in made.proposals.items())
         if made.goes_ahead and any(mended):

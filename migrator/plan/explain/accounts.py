@@ -1,5 +1,6 @@
 """Say what became of each target, as a record and as findings."""
 
+import shlex
 from dataclasses import replace
 from typing import Literal
 
@@ -10,10 +11,13 @@ from migrator.passes.reporter import Reporter, finding
 from migrator.plan.explain.gravity import is_wrong_on_finite
 from migrator.plan.explain.reasons import unmended, why_it_stays, why_kept
 from migrator.plan.rewrite.attempts import Attempt
+from migrator.project.flags import spelled
 from migrator.records import Change, Conversion, Severity, Target, Verdict, as_given
 from migrator.targets.model import Candidate, Codec
 
 _BLOCKS_SHOWN = 10
+_DECIDING = ("native", "accept", "machines", "only", "exclude", "mojo-version", "retype")
+"""The flags on which it depends what is migrated."""
 
 
 def account(context: Context, decision: Decision, attempt: Attempt, reporter: Reporter) -> Target:
@@ -28,6 +32,8 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
     status: Literal["migrated", "kept", "blocked"]
     verb = "holds" if candidate.kind == "inline" else "is"
     written = f"{name} {verb} hand-written {candidate.form.dtype}"
+    given = {key: v for key, v in context.project.overrides.items() if key in _DECIDING}
+    write = shlex.join(["migrate-dtypes", *spelled(given), "--write"])
     if blocks:
         status, first = "blocked", blocks[0]
         reason = f"{context.project.shown(first.path)}:{first.line}: {first.message}"
@@ -37,7 +43,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
         ]
     elif is_migrated(decision):
         status, reason = "migrated", ""
-        reporter.add("legacy-dtype", *place, f"{written}; `migrate-dtypes --write` migrates it")
+        reporter.add("legacy-dtype", *place, f"{written}; `{write}` migrates it")
     else:
         status, reason = "kept", decision.skipped or why_kept(decision)
         if not decision.skipped:
@@ -46,7 +52,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
     if decision.goes_ahead:
         _caveats(context, decision, reporter)
         if status != "migrated":
-            how = "`migrate-dtypes --write` rewrites its conversions in place"
+            how = f"`{write}` rewrites its conversions in place"
             reporter.add("legacy-dtype", *place, f"{written}; {how}", "note")
     if (
         not mojo.measured

@@ -78,6 +78,8 @@ def take_step(
         return tuple(refusals)
     if refusals := check_dialects(checked, files | tidied).refusals:
         return tuple(refusals)
+    if context.is_trial:
+        return Step(checked, files, after, (), unwidened, {})
     files = _laid_out(context.index.modules, files | tidied, after)
     after, pages, project = after.changed(files), dict(pages or {}), context.project
     if migrations or tidy.gone:

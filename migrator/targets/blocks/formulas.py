@@ -52,6 +52,17 @@ def quotient(value: Node) -> Node | None:
     return None
 
 
+def factors(product: Node) -> list[Node]:
+    """Return the values, made from a reduction, that a product is multiplied or divided by."""
+    found = [product]
+    for node in found:
+        if node.op in ("mul", "truediv"):
+            found += node.args
+        elif node.op in ("select", "blend"):
+            found += node.args[1:]
+    return [node for node in found[1:] if reduced(node)]
+
+
 def as_program(
     value: Node, when: list[Node], element: Node, fixed: Mapping[Node, float]
 ) -> ir.Program | None:

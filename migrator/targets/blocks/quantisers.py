@@ -35,6 +35,8 @@ class Quantiser:
     """Whether its scale also depends on some other number, such as the tensor's own scale."""
     at_other_scales: "tuple[tuple[str, Scaling], ...]" = ()
     """The same with that number at other values, each with its spelling."""
+    stored_as: str | None = None
+    """The dtype that its scale is rounded to for storage, if the elements get it unrounded."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -115,7 +117,7 @@ class _Search:
         sinks = Sinks(self.index, view, self.slices, self.encoders)
         found = list(sinks.within(view.top, []))
         self.entered |= sinks.entered
-        self.quantisers += filter(None, (_quantiser(view, sink, spelled) for sink in found))
+        self.quantisers += filter(None, (_quantiser(view, sink, spelled, found) for sink in found))
         data = {node.value.name for node in sinks.encoded for node in sources(node)}
         self.encodes_argument |= any(formal.name in data for formal in self.function.inputs)
 
@@ -142,7 +144,9 @@ def _distinct(own: list[Quantiser]) -> list[Quantiser]:
     return [*judged.values()] or own[:1]
 
 
-def _quantiser(view: "OneElement", sink: "Sink", settings: tuple[str, ...]) -> Quantiser | None:
+def _quantiser(
+    view: "OneElement", sink: "Sink", settings: tuple[str, ...], sinks: "list[Sink]"
+) -> Quantiser | None:
     from migrator.prover.blocks import Scaling, top
     from migrator.targets.blocks import formulas
 
@@ -171,6 +175,7 @@ def _quantiser(view: "OneElement", sink: "Sink", settings: tuple[str, ...]) -> Q
             spelled = f"{next(iter(others)).value.name}={size}"
             varied.append((spelled, replace(scaling, quotient=made)))
     function, has_outer_scale = view.top.graph.function, bool(others or tensor)
-    return Quantiser(
-        function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale, tuple(varied)
-    )
+    factors = formulas.factors(quotient)
+    stored = (s.form.dtype for s in sinks if s.value in factors and not formulas.elements(s.value))
+    found = Quantiser(function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale)
+    return replace(found, at_other_scales=tuple(varied), stored_as=next(stored, None))

@@ -9,7 +9,15 @@ from collections.abc import Sequence
 
 _NUMBER = rb"(?:\w*+\(){0,2}"
 _FIELDS = (rb"<<", rb">>", rb"&=? *" + _NUMBER + rb"(?:0[xb]|[2-9]|1\d|[A-Z_~])")
-_FLOAT = (rb"loat", rb"DType", rb"Scalar", rb"SIMD", rb"[fF](?:16|32)", rb"-> *UInt(?:16|32)")
+_FLOAT = (
+    rb"loat",
+    rb"DType",
+    rb"Scalar",
+    rb"SIMD",
+    rb"[fF](?:16|32)",
+    rb"-> *UInt(?:16|32)",
+    rb"0x7[fF]8_?0_?0",
+)
 _TWO = _NUMBER + rb"(?:2(?:\.0*)?|0\.50*)(?![\w.])\)?"
 _POWERS = (
     *(rb"to_bits", rb"from_bits", rb"FPUtils", rb"ldexp", rb"frexp", rb"exp2", rb"log2"),

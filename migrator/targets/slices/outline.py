@@ -181,7 +181,9 @@ def _may_store(node: Syntax) -> bool:
 
 def _call_head(call: Syntax) -> str:
     given = (text(node) for node in parts(child(call, "arguments"))[:-1])
-    return f"{field_text(call, 'function')}({''.join(f'{argument}, ' for argument in given)}"
+    keyword = arguments(call)[-1][0]
+    earlier = "".join(f"{argument}, " for argument in given)
+    return f"{field_text(call, 'function')}({earlier}{keyword and f'{keyword}='}"
 
 
 def _targets(statement: Syntax) -> set[str]:

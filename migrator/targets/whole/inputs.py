@@ -8,6 +8,8 @@ The test may pass too much, and never too little.
 
 from functools import reduce
 
+import numpy as np
+
 from migrator.catalog.machines import Machine
 from migrator.graph import nodes
 from migrator.graph.inputs import inputs_of
@@ -26,6 +28,16 @@ def either(first: Node, second: Node) -> Node:
 def is_not_negative(value: Node) -> Node:
     signed = f"int{ir.width(value.dtype)}"
     return make("le", "bool", nodes.constant(signed, 0), make("bitcast", signed, value))
+
+
+def most_of(node: Node) -> float | None:
+    """Return the largest finite size of a Float32 that has been made smaller by a constant."""
+    if node.dtype != "float32" or node.op not in ("truediv", "mul"):
+        return None
+    left, right = map(number_of, node.args)
+    factor = (right and 1 / right) if node.op == "truediv" else left or right
+    largest = float(np.finfo(np.float32).max)
+    return float(np.float32(largest * abs(factor))) if factor and abs(factor) < 1 else None
 
 
 def least_of(value: Node) -> float | None:

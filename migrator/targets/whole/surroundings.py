@@ -12,7 +12,7 @@ from migrator.mojo.usage.faults import confined_to
 from migrator.prover import ir, recognise
 from migrator.targets.model import Candidate, Codec, Surroundings, times
 from migrator.targets.whole.factors import Factors, Product
-from migrator.targets.whole.inputs import Inputs, either, is_not_negative, least_of
+from migrator.targets.whole.inputs import Inputs, either, is_not_negative, least_of, most_of
 from migrator.targets.whole.uses import Use, calls, is_sign_read_elsewhere
 
 _DOUBLED_AND_HALVED = "doubled FP4 table with a halved scale"
@@ -32,10 +32,11 @@ def in_their_surroundings(index: Index, candidates: list[Candidate]) -> list[Can
     judged = []
     for candidate in candidates:
         with confined_to(index, candidate.symbol.module, candidate.symbol.node):
-            codecs = candidate.codecs
+            codecs = tuple(
+                _scaled(c, products.get(c, []), is_paired=c in paired) for c in candidate.codecs
+            )
             if candidate.kind != "struct":
-                scaled = (_scaled(c, products.get(c, []), is_paired=c in paired) for c in codecs)
-                codecs = tuple(_confined(index, codec) for codec in scaled)
+                codecs = tuple(_confined(index, codec) for codec in codecs)
             # Prove each now, where a fault in one can still be confined.
             if all(codec.verdict for codec in codecs):
                 judged.append(replace(candidate, codecs=codecs))
@@ -126,6 +127,11 @@ def _confined(index: Index, codec: Codec) -> Codec:
             test = nodes.make("le", "bool", bound, value)
             why = f"a value of {least:g} or more" if least else "a value that is no NaN"
             codec = _given(codec, value, test, why)
+        if (most := most_of(span.sources[0])) and span.sources[0].dtype == takes:
+            bound = nodes.constant(takes, most / codec.divisor)
+            is_past = nodes.make("lt", "bool", bound, nodes.make("abs", takes, value))
+            test = either(nodes.negation(is_past), nodes.make("isinf", "bool", value))
+            codec = _given(codec, value, test, f"a finite value of {most:.3g} or less")
     else:
         uses = []
         for use in calls(index, codec.function):
@@ -142,7 +148,7 @@ def _confined(index: Index, codec: Codec) -> Codec:
     if not _has_no_sign(codec) or not varying:
         return codec
     if not any(cause.cause == "sign" for cause in codec.in_place.against_native.causes):
-        is_part = not codec.encodes
+        is_part = not codec.encodes and not codec.is_faulty
     elif is_part := all(is_sign_read_elsewhere(use, codec.form.sign_bit) for use in varying):
         why = "a sign that is applied elsewhere; only magnitudes are judged"
         codec = _given(codec, value, _is_magnitude(codec, value), why)

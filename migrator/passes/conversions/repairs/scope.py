@@ -1,13 +1,20 @@
-"""Find the code that a repair may edit: the conversion's own, and what serves nothing else."""
+"""Keep a repair to what is proven: its own code, at its own settings, and not its scale."""
+
+from collections import Counter
 
 from tree_sitter import Node
 
+from migrator.graph import program
+from migrator.graph.nodes import Node as GraphNode
+from migrator.graph.nodes import in_order
 from migrator.mojo.names.scopes import is_reference
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.identifiers import bare
-from migrator.mojo.syntax.nodes import parent, walk, within
+from migrator.mojo.syntax.nodes import encoded, parent, walk, within
 from migrator.mojo.types.infer import Index
-from migrator.targets.bindings import calls_of
+from migrator.prover import ir
+from migrator.targets.arms import arm_of
+from migrator.targets.bindings import calls_of, has_open_call
 from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Codec
 
@@ -18,6 +25,10 @@ def editable_code(index: Index, codec: Codec) -> list[Node]:
     """Return its body or its slice, and the constants and helpers in its file that only it uses."""
     function, module = codec.function, codec.function.module
     code = list(codec.region.nodes or [function.body])
+    if not codec.region.nodes and has_open_call(index, function):
+        # No one can tell what an edit does at the other settings, unless they never get there.
+        arm = arm_of(index, codec)
+        code = list(arm.statements) if arm and not arm.condition else []
     code = [piece for piece in code if not any(p != piece and within(piece, p) for p in code)]
     seen = {function}
     for piece in code:
@@ -28,11 +39,23 @@ def editable_code(index: Index, codec: Codec) -> list[Node]:
                 continue
             seen.add(found)
             inner = _definition(index, found)
-            if inner and not any(within(inner, other) for other in code):
-                uses = [use for use in calls_of(index, found) if use[1] != found.identifier]
-                if all(m is module and any(within(use, p) for p in code) for m, use in uses):
-                    code.append(inner)
+            is_new = inner and not any(within(inner, other) for other in code)
+            if inner and is_new and _serves_only(index, found, code):
+                code.append(inner)
     return code
+
+
+def _serves_only(index: Index, symbol: Symbol, code: list[Node]) -> bool:
+    """A file that imports it may use it by another name."""
+    for user in index.modules.watching(symbol.module.path, symbol.name):
+        names = [] if user.problem else user.occurrences([encoded(symbol.identifier)])
+        if user.problem or any(parent(name).type == "module_path" for name in names):
+            return False
+    uses = [(module, use) for module, use in calls_of(index, symbol) if use != symbol.identifier]
+    return all(
+        module is symbol.module and any(within(use, piece) for piece in code)
+        for module, use in uses
+    )
 
 
 def _definition(index: Index, symbol: Symbol) -> Node | None:
@@ -43,3 +66,30 @@ def _definition(index: Index, symbol: Symbol) -> Node | None:
     is_private = bare(symbol.name).startswith("_")
     is_target = not is_private and any(code.direction for code in lower_functions(index, [symbol]))
     return None if is_target else symbol.body
+
+
+def treat_the_scale_alike(old: Codec, new: Codec) -> bool:
+    """A proof holds the scale at 1, and so says nothing of a change to `scale + 1e-6`."""
+    try:
+        return _from_the_scale(old) == _from_the_scale(new)
+    except ir.Undecidable:
+        return False
+
+
+def _from_the_scale(codec: Codec) -> Counter[ir.Expr]:
+    """Return all that a conversion computes from its scale alone."""
+    span = codec.span
+    if span is None or not codec.program.extras:
+        return Counter()
+    of_value, of_scale = set(span.sources), set(span.inputs) - set(span.sources)
+    found: list[GraphNode] = []
+    for node in in_order([span.result], span.inputs):
+        if node in span.inputs:
+            continue
+        if not of_value.isdisjoint(node.args) or node.op in ("carried", "after"):
+            of_value.add(node)
+        elif not of_scale.isdisjoint(node.args):
+            of_scale.add(node)
+            found.append(node)
+    place = codec.program.place
+    return Counter(program.expression(node, span.inputs, place) for node in found)

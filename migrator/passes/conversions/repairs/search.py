@@ -16,14 +16,14 @@ from migrator.editing.edit_set import EditSet
 from migrator.editing.guarded import guard_lines
 from migrator.editing.imports import settle
 from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_start, render
-from migrator.mojo.syntax.nodes import is_docstring, parent, statements, walk, within
+from migrator.mojo.syntax.nodes import enclosing, is_docstring, parent, statements, walk, within
 from migrator.mojo.types.infer import Index
 from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, ends_of
 from migrator.passes.conversions.repairs.goal import Goal
-from migrator.passes.conversions.repairs.scope import editable_code
+from migrator.passes.conversions.repairs.scope import editable_code, treat_the_scale_alike
 from migrator.passes.conversions.repairs.slips import (
     Slip,
     likely_slips,
@@ -81,9 +81,10 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
         return None  # The verdict rested on an assumption, which no rewrite may.
     nodes = [n for piece in editable_code(where.context.index, old) for n in walk(piece)]
     found = search.among(likely_slips(nodes, search.goal.hints))
-    if not found and not old.encodes:
+    if not found and not old.encodes and not old.function.parameters:
         ends = search.with_library(Ends("", ""))
-        found = search.among(special_results(nodes, old.gives.dtype, ends))
+        own = [n for n in nodes if enclosing(n, "function_definition") == old.function.node]
+        found = search.among(special_results(own, old.gives.dtype, ends))
     if not found and search.goal.are_nans(search.left):
         found = search.with_guards()
     if not found and (len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes):
@@ -167,7 +168,11 @@ class _Search:
     def with_guards(self) -> Proposal | None:
         old, wanted = self.old, self.goal.wanted
         is_plain = old.is_plain and not (old.region.nodes or old.takes.vector or old.inputs[1:])
-        base = self.edited(self.chosen) if is_plain and not old.settings else None
+        base = (
+            self.edited(self.chosen)
+            if is_plain and not (old.fixed or old.function.parameters)
+            else None
+        )
         if base is None:
             return None
         known = base.analysis.where_known
@@ -261,6 +266,8 @@ class _Search:
         index = self._with(splice)
         new = self._read(index, splice)
         if new is None or not self.goal.is_met_by(new) or not self._keeps_other_modes(index):
+            return None
+        if not treat_the_scale_alike(old, new):
             return None
         if old.analysis.own_casts and not all(self._holds_on(new, m) for m in where.kinds):
             return None

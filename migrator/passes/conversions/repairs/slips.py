@@ -110,6 +110,7 @@ def _moved_bounds(test: Node, turned: str, hints: Mapping[float, list[float]]) -
 def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[Slip]:
     for node in nodes:
         yield from _roundings(node, form) if encodes else _unsigned(node, form)
+        yield from _widened_first(node)
     for node in nodes:
         if node.type == "integer" and (number := _number(node)) is not None:
             yield from _numbers(node, [number + 1, number - 1])
@@ -186,6 +187,17 @@ def _unsigned(node: Node, form: Format) -> Iterator[Slip]:
             yield Slip(node, masked if is_alone else f"({masked})")
 
 
+def _widened_first(node: Node) -> Iterator[Slip]:
+    """`UInt32(x << 13)` loses the bits that `UInt32(x) << 13` keeps."""
+    name = field_text(node, "function")
+    if node.type != "call" or not re.fullmatch(r"U?Int\d*", name) or len(arguments(node)) != 1:
+        return
+    inner = unwrap(arguments(node)[0][1])
+    if (sign := field_text(inner, "operator")) in ("<<", "*", "+", "-"):
+        new = f"{name}({text(unwrap(child(inner, 'left')))}) {sign} {field_text(inner, 'right')}"
+        yield Slip(node, new if demand(node) <= LEVELS[sign] else f"({new})")
+
+
 def _operators(node: Node) -> Iterator[Slip]:
     if node.type == "identifier":
         yield from (Slip(node, name) for name in _NAMES.get(text(node), ()))
@@ -218,7 +230,8 @@ def _near(node: Node, number: float, form: Format) -> list[float]:
         return [number * 2, number / 2, *(own if is_power else [])]
     whole, above = int(number), field_text(parent(node), "operator")
     if above.startswith(("<<", ">>")):
-        return [whole + 2, whole - 2, form.mantissa, 23 - form.mantissa, form.bits - 1]
+        own = [form.mantissa, 23 - form.mantissa, form.bits - 1, 32 - form.bits]
+        return [whole + 2, whole - 2, *own]
     if above.startswith("&"):
         lowest = whole & -whole
         return [
@@ -227,13 +240,19 @@ def _near(node: Node, number: float, form: Format) -> list[float]:
             whole << 1,
             whole >> 1,
             whole | lowest >> 1,
+            *_other_lengths(node, whole),
         ]
     biases = [form.bias, 127 - form.bias, form.bias - 1, form.bias + form.mantissa, 127]
     moved = [
         whole + way * (1 << at) for at in (23, form.mantissa) for way in (1, -1) if whole >> at
     ]
     is_bias = above.startswith(("+", "-")) and 1 < whole < 256
-    return [whole * 2, whole // 2, *moved, *(biases if is_bias else [])]
+    return [whole * 2, whole // 2, *_other_lengths(node, whole), *moved, *(biases * is_bias)]
+
+
+def _other_lengths(node: Node, whole: int) -> list[int]:
+    """A hexadecimal number may have a digit too many, or lack its last."""
+    return [whole >> 4, whole << 4 | whole & 15] if text(node)[:2].lower() == "0x" else []
 
 
 def _numbers(node: Node, numbers: list[float]) -> Iterator[Slip]:
