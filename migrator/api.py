@@ -26,6 +26,7 @@ def plan_migration(
     mojo_args: Sequence[str] | None = None,
     select: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
+    retype: Sequence[str] | None = None,
 ) -> Plan:
     """Work out a migration, and write nothing. None leaves a setting to the configuration."""
     from migrator.plan.planner import make_plan
@@ -44,6 +45,7 @@ def plan_migration(
         "mojo-args": mojo_args,
         "select": select,
         "ignore": ignore,
+        "retype": retype,
     }
     settings = {key: value for key, value in given.items() if value is not None}
     return with_fitted_tests(make_plan(Project(Path(path), settings)), None, quiet=True)

@@ -56,6 +56,13 @@ def parser() -> argparse.ArgumentParser:
         help=f"take the standard behaviour for these causes only: {', '.join(ACCEPTABLE)}",
     )
     add(
+        "--retype",
+        type=_names,
+        action="extend",
+        metavar="NAMES",
+        help="give these groups of integer storage, or `all`, the native dtype",
+    )
+    add(
         "--machines",
         type=_names,
         action="extend",

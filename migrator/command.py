@@ -17,10 +17,10 @@ from migrator.plan.model import Plan
 from migrator.project.cache import Cache
 from migrator.project.naming import selects
 from migrator.project.tree import Project
-from migrator.records import Finding, Target
+from migrator.records import Finding, StorageGroup, Target
 
 _SETTINGS = """native accept machines strict only exclude keep_tests fit_tests fix_hazards
-mojo_version mojo_args select ignore""".split()
+mojo_version mojo_args select ignore retype""".split()
 
 
 def execute(options: Namespace) -> int:
@@ -114,7 +114,7 @@ def _plan(project: Project, options: Namespace) -> Plan:
 
 
 def _explain(run: Outcome, options: Namespace) -> int:
-    from migrator.output.report.explain import explain_quantiser, explain_target
+    from migrator.output.report.explain import explain_group, explain_quantiser, explain_target
 
     plan = run.plan
 
@@ -131,11 +131,15 @@ def _explain(run: Outcome, options: Namespace) -> int:
         for span in [(line(each.function.node), each.function.node.end_point[0] + 1)]
         if selects(run.project, options.explain, path, [name, *name.split(".")], [span])
     ]
+    groups = [] if targets or quantisers else _groups_named(run, options.explain)
+    if groups:
+        emit("\n".join(explain_group(run, group) for group in groups))
+        return 0
     if not targets and not quantisers:
         known = {*(each.name for each in plan.targets), *(each.key[1] for each in every)}
         names = ", ".join(sorted(known)) or "none"
         raise MigrationError(
-            f"{options.explain!r} is neither a rule nor a target; the targets are: {names}"
+            f"{options.explain!r} is no rule, target or storage; the targets are: {names}"
         )
     if options.plot:
         from migrator.output.report.plot import plot
@@ -145,6 +149,15 @@ def _explain(run: Outcome, options: Namespace) -> int:
     pages = [explain_target(run, each) for each in targets]
     emit("\n".join([*pages, *(explain_quantiser(run, each) for each in quantisers)]))
     return 0
+
+
+def _groups_named(run: Outcome, name: str) -> tuple[StorageGroup, ...]:
+    from migrator.plan.planner import make_plan
+
+    try:
+        return make_plan(run.project.with_overrides({"retype": [name]})).storage
+    except MigrationError:
+        return ()
 
 
 def _show(run: Outcome, options: Namespace) -> None:

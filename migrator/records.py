@@ -213,6 +213,24 @@ class BlockQuantiser:
 
 
 @dataclass(frozen=True)
+class Declaration:
+    name: str
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class StorageGroup:
+    """Declarations that share the same codes, and that --retype changes together or not at all."""
+
+    name: str
+    dtype: str
+    status: Literal["migrated", "blocked"]
+    reason: str | None
+    declarations: tuple[Declaration, ...]
+
+
+@dataclass(frozen=True)
 class Command:
     """A further run that would do something."""
 

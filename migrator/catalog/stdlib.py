@@ -90,6 +90,22 @@ interleave deinterleave select clamp eq ne lt le gt ge reduce_max reduce_min red
 format""")
 )
 """These only compute a value from what they are given, or read it from memory."""
+
+# Storage. The first two take their element as a type and as a dtype.
+OF_A_TYPE = _words("""Optional Deque ImmPointer MutPointer ImmutPointer MutUnsafePointer
+ImmutUnsafePointer ImmSpan MutSpan""").union(ARRAYS, VIEWS)
+OF_A_DTYPE = _words("DeviceBuffer HostBuffer LayoutTensor TileTensor NDBuffer")
+MAKE_A_BUFFER = _words("enqueue_create_buffer enqueue_create_host_buffer create_buffer_sync")
+GIVES_A_VIEW = GIVES_SAME | _words("""unsafe_ptr map_to_host create_sub_buffer as_span as_immutable
+as_imm as_unsafe_any_origin unsafe_origin_cast origin_cast mut_cast unsafe_mut_cast get_immutable
+address_space_cast tile""")
+TAKES_CODE = STORES | TAKES_ELEMENT | _words("fill enqueue_fill")
+COPY_ELEMENTS = _words("""memcpy unsafe_memcpy swap extend enqueue_copy enqueue_copy_to
+enqueue_copy_from copy_from""")
+IGNORE_ELEMENTS = _words("""len clear reserve reverse shrink swap_elements free unsafe_free capacity
+size dim memset_zero unsafe_memset_zero origin_of""")
+"""These functions and methods do the same whatever the type of the elements is."""
+
 REDUCTIONS = _words("reduce_max reduce_min max min lane_group_max lane_group_max_and_broadcast")
 """What gives the largest or the least of a vector's lanes, or of a GPU's threads."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from migrator.project.tree import Project
-from migrator.records import BlockQuantiser, Change, Command, Finding, Target
+from migrator.records import BlockQuantiser, Change, Command, Finding, StorageGroup, Target
 
 if TYPE_CHECKING:
     from migrator.plan.explain.evidence import Evidence
@@ -35,3 +35,4 @@ class Plan:
     _evidence: Callable[[], "Evidence"] = field(repr=False, compare=False)
     _closing: Callable[[], Closing] = field(repr=False, compare=False)
     quantisers: tuple[BlockQuantiser, ...] = ()
+    storage: tuple[StorageGroup, ...] = ()

@@ -28,7 +28,7 @@ from migrator.targets.blocks.quantisers import Quantiser, find_quantisers
 from migrator.targets.claims import false_claim
 from migrator.targets.find import find_candidates
 from migrator.targets.model import Candidate
-from migrator.targets.prefilter.files import candidate_modules
+from migrator.targets.prefilter.files import candidate_modules, may_hold_storage
 from migrator.targets.prefilter.remembered import EmptyFiles
 
 if TYPE_CHECKING:
@@ -113,11 +113,13 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
 
     hazards = scan.check(context, exhaustive=exhaustive)
     decisions = [d for d in decide_all(context, candidates) if accounts.is_listed(context, d)]
-    attempt, reach, changes = done = carry_out(
-        context, decisions, hazards.edits, exhaustive=exhaustive
-    )
+    done = carry_out(context, decisions, hazards.edits, exhaustive=exhaustive)
+    attempt, reach, changes, storage = done
+    wrappers = storage.removed if storage else ()
     removed = accounts.removed_names(list(attempt.migrations), changes)
-    scripts, stale = follow_changes(context, changes, [each.name for each in attempt.migrations])
+    removed += tuple(name for name in wrappers if not name.startswith("_"))
+    gone = [*(struct.name for struct in attempt.migrations), *wrappers]
+    scripts, stale = follow_changes(context, changes, gone)
     changes = sorted([*changes, *scripts], key=lambda each: each.path)
 
     error = None
@@ -128,9 +130,7 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     unreadable = (module for module, _ in reach.unreadable)
     read = list(modules.all.values()) if project.is_small else [*searched, *unreadable]
     _report_unread(project, read, reporter)
-    targets = tuple(
-        accounts.account(context, each, attempt, reporter) for each in attempt.decisions
-    )
+    targets = tuple(accounts.account(context, each, done, reporter) for each in attempt.decisions)
     for (module, code), fault in index.faults.items():
         message = f"the analysis of this code failed, and it is left as it is: {fault}"
         reporter.insist(
@@ -147,6 +147,7 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
         *hazards.findings,
         *with_block_error(attempt.findings, error),
         *stale,
+        *(storage.findings if storage else ()),
         *lost_comments(changes),
         *project.notes,
     }
@@ -155,18 +156,27 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
     def evidence() -> "Evidence":
         from migrator.plan.explain.evidence import gather
 
-        return gather(index, attempt, reach, changes, quantisers, error)
+        return gather(index, done._replace(changes=changes), quantisers, error)
 
     @functools.cache
     def closing() -> Closing:
-        if not candidates:
+        if not candidates and not may_hold_storage(modules):
             return Closing((), {})
         from migrator.plan.closing.commands import Planner
 
         return _closing(Planner(context, candidates, hazards.edits, done), cache)
 
     found = (targets, tuple(sorted(selected(project.config, findings))), tuple(changes), removed)
-    return Plan(project.root, project.mojo.version, *found, project, evidence, closing, blocks)
+    return Plan(
+        project.root,
+        project.mojo.version,
+        *found,
+        project,
+        evidence,
+        closing,
+        blocks,
+        storage.groups if storage else (),
+    )
 
 
 def _quantisers_after(

@@ -14,7 +14,7 @@ from migrator.plan.model import Plan
 from migrator.project.cache import Cache
 from migrator.project.tree import Project
 
-_KEPT = ("mojo_version", "targets", "findings", "changes", "removed_names", "quantisers")
+_KEPT = ("mojo_version", "targets", "findings", "changes", "removed_names", "quantisers", "storage")
 _Learnt = tuple[Answers, dict[bytes, bool]]
 
 

@@ -30,6 +30,7 @@ class Config:
     native: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     accept: tuple[str, ...] = ()
+    retype: tuple[str, ...] = ()
     machines: tuple[str, ...] = ()
     strict: bool = False
     exclude: tuple[str, ...] = ()

@@ -53,7 +53,10 @@ def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = 
         mine = differs & (kinds == kind)
         if mine.any():
             was, now = _values(form, a[mine]), _values(form, b[mine])
-            bits = worst_input(starts[mine], (starts + sizes - 1)[mine], errors(was, now), was)
+            error, is_finite = errors(was, now), starts[mine] & ~SIGN < INFINITY
+            if is_finite.any():  # An infinity would hide that numbers have the wrong sign too.
+                error = np.where(is_finite, error, -1)
+            bits = worst_input(starts[mine], (starts + sizes - 1)[mine], error, was)
             causes.append(
                 encoder_cause(name, int(sizes[mine].sum()), bits, old.code(bits), new, form)
             )
@@ -151,6 +154,8 @@ def compare_decoders(
             mine = np.flatnonzero(differs & (kinds == kind))
             if len(mine):
                 error = errors(np.where(fates[mine], np.nan, a[mine]), b[mine])
+                if name == "sign" and (is_finite := np.isfinite(b[mine])).any():
+                    error = error * is_finite  # An infinity would hide that numbers are wrong too.
                 plainest = form.one + form.sign_bit * (name == "sign")
                 at = mine[worst_code(codes[mine], error, 0 if name == "subnormals" else plainest)]
                 code = code_text(form, int(codes[at]))

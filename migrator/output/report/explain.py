@@ -7,7 +7,7 @@ from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.streams import printable
 from migrator.passes.blocks.scales import NOTABLE, clipped, saturation
-from migrator.records import Conversion, Target, Verdict
+from migrator.records import Conversion, StorageGroup, Target, Verdict
 from migrator.targets.blocks.quantisers import Quantiser
 
 
@@ -128,3 +128,10 @@ def explain_quantiser(run: Outcome, quantiser: Quantiser) -> str:
     if fault := scaling.at_zero:
         lines.append(f"It fails on a block of zeros: {fault}.")
     return "\n".join(lines) + "\n"
+
+
+def explain_group(run: Outcome, group: StorageGroup) -> str:
+    state = f"blocked at {group.reason}" if group.reason else "--retype moves it"
+    rows = [f"  {phrases.where(run, own.path, own.line)}  {own.name}" for own in group.declarations]
+    lines = [f"{group.name} holds {group.dtype} codes: {state}", *rows]
+    return "".join(f"{printable(row)}\n" for row in lines)

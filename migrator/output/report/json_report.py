@@ -50,6 +50,14 @@ def json_report(run: Outcome) -> dict[str, Any]:
             for each in plan.targets
         ],
         "quantisers": [record(quantiser, _QUANTISER) for quantiser in plan.quantisers],
+        "storage": [
+            record(
+                group,
+                "name dtype status reason",
+                declarations=[record(own, "name path line") for own in group.declarations],
+            )
+            for group in plan.storage
+        ],
         "findings": [record(each, _FINDING) for each in plan.findings],
         "changes": [change(each) for each in plan.changes],
         "removed_names": plan.removed_names,

@@ -165,6 +165,11 @@ def promise(run: Outcome) -> str:
         each.rule == "fp4-pointer-index" for each in run.plan.findings
     ):
         return "--fix-hazards changes what packed FP4 code reads and writes."
+    if any(group.status == "migrated" for group in run.plan.storage):
+        if given := run.project.config.accept or run.project.config.native:
+            allowed = f"Results change only as far as {', '.join(given)} allows."
+            return f"{allowed}\n{_FUSING}"
+        return f"The code computes the same bits: every cast is proven on all inputs.\n{_FUSING}"
     if not moved:
         return ""
     conversions = [c for each in moved for c in each.conversions]

@@ -31,6 +31,7 @@ def report(run: Outcome) -> str:
         [head],
         audit(run),
         quantisers(run),
+        _storage(run),
         [phrases.promise(run), *explained],
         [
             finding_line(run, each)
@@ -53,6 +54,19 @@ def _version(mojo: Mojo) -> str:
     later, earlier = (allowed.version for allowed in mojo.allowed)
     gets = f"a nightly that gets what {earlier} and {later} both allow"
     return f"Mojo {mojo.nightly} ({mojo.source}), {gets}"
+
+
+def _storage(run: Outcome) -> list[str]:
+    lines = []
+    for group in run.plan.storage:
+        first = next(own for own in group.declarations if own.name == group.name)
+        size = count(len(group.declarations), "declaration")
+        head = f"  {phrases.where(run, first.path, first.line)}  {group.name}  {group.dtype}"
+        lines.append(f"{head}  {size}, {'blocked' if group.reason else 'retyped'}")
+        lines += [f"      {group.reason}"] if group.reason else []
+    if run.project.config.retype and not lines:
+        return ["No integer storage holds the codes of a format."]
+    return ["Storage:", *map(printable, lines)] if lines else []
 
 
 def _removals(run: Outcome) -> list[str]:

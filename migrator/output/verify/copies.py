@@ -34,6 +34,10 @@ class Copy:
     def type_check(self, build: Build) -> Run:
         return self._compile("doc", build.with_includes_only(), ("-o", os.devnull))
 
+    def build_for(self, build: Build, gpu: str) -> Run:
+        """Only a build for an accelerator holds a launch against its kernel. It needs no GPU."""
+        return self._compile("build", build, ("--target-accelerator", gpu, "-o", os.devnull))
+
     def _compile(self, command: str, build: Build, arguments: Sequence[str]) -> Run:
         """Call the compiler, and make the copy's paths in its output relative to the root."""
         words: list[str] = []

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from migrator.catalog.machines import archs, is_gpu
+from migrator.catalog.machines import archs, family_of, is_gpu
 from migrator.editing.line_diff import diff_lines, old_lines
 from migrator.mojo.syntax import nodes
 from migrator.output.outcome import Outcome
@@ -119,12 +119,35 @@ class _Judge:
     def jobs(self) -> Iterator[Callable[[], None]]:
         yield from (partial(self._program, build) for build in self.programs)
         yield from (partial(self._diagnose, path) for path in self.sources)
+        if self.evidence.launches:
+            yield self._launches
         if self.evidence.claims:
             yield partial(self._tables, dict(enumerate(self.evidence.claims)))
         yield from (
             partial(self._tolerance, number, *place)
             for number, place in enumerate(self.evidence.unwidened)
         )
+
+    def _launches(self) -> None:
+        """Build the affected programs for the first GPU that is named."""
+        names = self.project.config.machines
+        gpu = next((name for name in names if is_gpu(family_of(name))), None)
+        is_checked = False
+        for build in self.programs if gpu else ():
+            assert gpu
+            after = self.after.build_for(build, gpu)
+            is_checked |= after.status == 0
+            if after.status != 0 and self.before.build_for(build, gpu).status == 0:
+                shown = self.project.shown(build.path)
+                self.result.regressions.append(f"{shown}: for {gpu}, {after.failure}")
+                return
+        if is_checked:
+            self.has_run_changed_code = True
+            self.result.notes.append(f"the programs that launch kernels were built for {gpu}")
+        else:
+            why = "no program that reaches them builds" if gpu else "--machines names no GPU"
+            files = ", ".join(map(self.project.shown, self.evidence.launches))
+            self.result.notes.append(f"the launches in {files} were not checked: {why}")
 
     def _build_of(self, path: str) -> Build:
         own = [build for build in self.programs if build.path == path]

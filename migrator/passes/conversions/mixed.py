@@ -99,6 +99,14 @@ class Search:
         mended = exact._without_cast(first, must, is_barred=bool(cast and self.where.no_cast))
         return mended or cast or self._why_not_exact()
 
+    def bare_cast(self) -> Proposal | None:
+        """Return the cast with no guard, at any cost, if it gives what is wanted everywhere."""
+        old, where = self.old, self.where
+        if where.bar or self._switch or old.machine.cast(old.form) is None:
+            return None
+        made = self._placed(Proposal(old))
+        return made and self._proven(made, where.kinds)
+
     def _without_cast(self, machine: Machine, must: bool, *, is_barred: bool) -> Proposal | None:
         """Return a template."""
         old, wanted = self.old, self.wanted(machine)

@@ -20,9 +20,10 @@ from migrator.plan.model import Closing
 from migrator.plan.rewrite.migration import Migration, carry_out, decide_all
 from migrator.project.flags import flags_of
 from migrator.project.tree import Project
-from migrator.records import NARROW_CAUSES, Change, Command, shortest
+from migrator.records import NARROW_CAUSES, Command, shortest, with_narrow
 from migrator.targets.model import Candidate, Codec
 
+_MOST = 4
 Settings = dict[str, Any]
 """Overrides, under the names of their flags."""
 
@@ -37,7 +38,9 @@ class Planner:
     done: Migration
     seen: list[object] = field(default_factory=list)
     """What each command so far comes to."""
-    unrefused: list[tuple[object, list[Change]]] = field(default_factory=list)
+    asked: object = None
+    """What the run that is being reported asked for."""
+    unrefused: list[tuple[object, Migration]] = field(default_factory=list)
     """The first steps that went through, which they also do where more is accepted."""
 
 
@@ -55,6 +58,7 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         base["machines"] = [*project.config.machines, *gpus]
         assumed.append(f"the {'GPUs' if gpus[1:] else 'GPU'} {', '.join(gpus)}, {why}")
 
+    planner.asked = _asked(project)
     planner.seen = [_outcome(first.done.attempt.decisions)] if planner is first else []
     planner.seen.append((first.done.changes, []))
     ways: dict[Candidate, list[str] | None] = {}
@@ -62,10 +66,28 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
     for settings in _choices(planner, base, ways):
         if command := _planned(planner, base | settings, assumed):
             commands.append(command)
+    if not project.config.retype and (command := _retyping(planner, base, assumed)):
+        # Of five, the one for NaNs alone is the least needed.
+        commands = [*(commands if len(commands) < _MOST else commands[:1] + commands[2:]), command]
     native = _with(planner, base | {"native": ["all"]})
     unmended = (decide(native, candidate) for candidate, way in ways.items() if way is None)
     natives = {_key(made.candidate): _by_native(made) for made in unmended if made.goes_ahead}
     return Closing(tuple(commands), {_key(c): way for c, way in ways.items()}, natives)
+
+
+def _retyping(planner: Planner, base: Settings, assumed: list[str]) -> Command | None:
+    """Offer --retype with the fewest causes under which the most groups move."""
+    from migrator.passes.storage.search import find_groups
+
+    given, best, most = planner.context.project.config.accept, None, 0
+    for causes in ((), NARROW_CAUSES, ("nan", "flush")):
+        settings = base | _accepting({*given, *causes}) | {"retype": ["all"]}
+        groups = find_groups(_with(planner, settings), planner.candidates)[0]
+        if (count := sum(not group.blocks for group in groups)) > most:
+            best, most = settings, count
+        if not any(group.waits_for_flags for group in groups):
+            break
+    return _planned(planner, best, assumed) if best else None
 
 
 def _key(candidate: Candidate) -> tuple[str, str, str]:
@@ -189,58 +211,73 @@ def _outcome(decisions: list[Decision]) -> object:
     ]
 
 
-def _tried(
-    planner: Planner, context: Context, decisions: list[Decision]
-) -> tuple[list[Decision], list[Change]]:
-    """Return what is left of some decisions once their first steps are taken, and those changes."""
+def _asked(project: Project) -> object:
+    config = project.config
+    accept = () if "all" in config.native else with_narrow(config.accept)
+    return accept, config.native, config.only, config.retype, project.gpus, project.mojo.release
+
+
+def _tried(planner: Planner, context: Context, decisions: list[Decision]) -> Migration:
+    """Take the first steps of some decisions, or recall them."""
     first_steps = _outcome([made.first_step or made for made in decisions])
-    for earlier, changes in planner.unrefused:
+    for earlier, done in [] if context.project.config.retype else planner.unrefused:
         if earlier == first_steps:
-            return decisions, changes
-    attempt, _, changes = carry_out(context, decisions, planner.start)
-    if _outcome(attempt.decisions) == _outcome(decisions):
-        planner.unrefused.append((first_steps, changes))
-    return attempt.decisions, changes
+            return done._replace(attempt=replace(done.attempt, decisions=decisions))
+    done = carry_out(context, decisions, planner.start)
+    if _outcome(done.attempt.decisions) == _outcome(decisions):
+        planner.unrefused.append((first_steps, done))
+    return done
 
 
 def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Command | None:
     """Return None for settings that change nothing, or do what an earlier command does."""
     context = _with(planner, settings)
-    decisions = decide_all(context, planner.candidates)
-    decisions = [made for made in decisions if is_listed(context, made)]
-    if not _outcome(decisions) or _outcome(decisions) in planner.seen:
+    if _asked(context.project) == planner.asked:
         return None
-    planner.seen.append(_outcome(decisions))
-    decisions, changes = _tried(planner, context, decisions)
+    if context.project.config.retype:  # It goes by the text that the other steps leave.
+        context = replace(context, is_trial=False)
+    decisions = [d for d in decide_all(context, planner.candidates) if is_listed(context, d)]
+    if not context.project.config.retype and _outcome(decisions) in ([], *planner.seen):
+        return None
+    done = _tried(planner, context, decisions)
+    left = done.attempt.decisions
     # A trial leaves out the second step, so that its changes alone do not tell what it does.
-    patch = (changes, _outcome([made for made in decisions if made.first_step]))
-    if not changes or patch in planner.seen or _outcome(decisions) in planner.seen[:-1]:
+    patch = (done.changes, _outcome([made for made in left if made.first_step]))
+    is_old = patch in planner.seen or (not done.storage and _outcome(left) in planner.seen)
+    planner.seen += [_outcome(decisions), patch]
+    if is_old or not done.changes:
         return None
-    planner.seen.append(patch)
 
-    going = [made for made in decisions if made.goes_ahead]
-    slowest = _slowest(going)
-    is_slower = slowest is not None and slowest.factor >= TOO_SLOW
-    migrated = sum(map(is_migrated, decisions))
+    going = [made for made in left if made.goes_ahead]
+    slowest = _slowest([made for made in going if not done.is_retyped(made.candidate)])
+    slower = [f"some code {slowest}"] if slowest and slowest.factor >= TOO_SLOW else []
+    findings = done.storage.findings if done.storage else ()
+    slower += [finding.message for finding in findings if finding.rule == "slower-code"]
+    migrated = sum(is_migrated(made) or done.is_retyped(made.candidate) for made in left)
     sentences = [
-        _what_moves(decisions, migrated),
-        _what_changes(going),
-        f"Slower: some code {slowest}" if is_slower else _how_fast(going),
+        _what_moves(done, migrated),
+        _what_changes(going, done.storage.accepted if done.storage else frozenset()),
+        f"Slower: {slower[0]}" if slower else _how_fast(going, is_sure=not done.storage),
         *(f"It assumes {assumption}" for assumption in assumed),
     ]
     flags = flags_of(planner.context.project, settings)
-    return Command(flags, migrated, is_slower, " ".join(f"{said}." for said in sentences))
+    return Command(flags, migrated, bool(slower), " ".join(f"{said}." for said in sentences))
 
 
-def _how_fast(going: list[Decision]) -> str:
+def _how_fast(going: list[Decision], *, is_sure: bool) -> str:
     slowest = _slowest(going)
     may_repair = any(new.verdict.causes for made in going for new in made.proposals.values())
-    is_sure = not may_repair and (slowest is None or slowest.factor <= 1)
+    is_sure &= not may_repair and (slowest is None or slowest.factor <= 1)
     return "No slower" if is_sure else "Nothing takes twice as long"
 
 
-def _what_moves(decisions: list[Decision], migrated: int) -> str:
+def _what_moves(done: Migration, migrated: int) -> str:
+    decisions = done.attempt.decisions
     said = f"Migrates {migrated} of {len(decisions)} target{'s' if decisions[1:] else ''}"
+    if done.storage:
+        count = sum(group.status == "migrated" for group in done.storage.groups)
+        retypes = f"{count} of {len(done.storage.groups)} groups of integer storage"
+        return f"{said}, and retypes {retypes}" if decisions else f"Retypes {retypes}"
     if partly := sum(made.goes_ahead and not is_migrated(made) for made in decisions):
         said += f", and rewrites {partly} more in place"
     new = [(old, p) for made in decisions if made.goes_ahead for old, p in made.proposals.items()]
@@ -249,10 +286,10 @@ def _what_moves(decisions: list[Decision], migrated: int) -> str:
     return said
 
 
-def _what_changes(going: list[Decision]) -> str:
+def _what_changes(going: list[Decision], more: frozenset[str]) -> str:
     if any(made.native for made in going):
         return "All results become the standard's, so stored codes may read differently"
-    causes = {cause for made in going for cause in made.accepted | made.moves}
+    causes = {cause for made in going for cause in made.accepted | made.moves} | more
     if not causes:
         return "No result changes"
     if causes <= NARROW_CAUSES.keys():

@@ -11,8 +11,9 @@ from migrator.passes.reporter import Reporter, finding
 from migrator.plan.explain.gravity import is_wrong_on_finite
 from migrator.plan.explain.reasons import unmended, why_it_stays, why_kept
 from migrator.plan.rewrite.attempts import Attempt
+from migrator.plan.rewrite.migration import Migration
 from migrator.project.flags import spelled
-from migrator.records import Change, Conversion, Severity, Target, Verdict, as_given
+from migrator.records import NARROW_CAUSES, Change, Conversion, Severity, Target, Verdict, as_given
 from migrator.targets.model import Candidate, Codec
 
 _BLOCKS_SHOWN = 10
@@ -20,7 +21,8 @@ _DECIDING = ("native", "accept", "machines", "only", "exclude", "mojo-version", 
 """The flags on which it depends what is migrated."""
 
 
-def account(context: Context, decision: Decision, attempt: Attempt, reporter: Reporter) -> Target:
+def account(context: Context, decision: Decision, done: Migration, reporter: Reporter) -> Target:
+    attempt, is_retyped = done.attempt, done.is_retyped(decision.candidate)
     candidate, symbol, mojo = decision.candidate, decision.candidate.symbol, context.project.mojo
     name, place = candidate.name, (symbol.module, candidate.at)
     blocks = sorted(
@@ -41,7 +43,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
             replace(each, message=f"{name} is blocked: {each.message}")
             for each in blocks[:_BLOCKS_SHOWN]
         ]
-    elif is_migrated(decision):
+    elif is_migrated(decision) or is_retyped:
         status, reason = "migrated", ""
         reporter.add("legacy-dtype", *place, f"{written}; `{write}` migrates it")
     else:
@@ -74,7 +76,7 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
     accept = context.project.config.accept
     is_accepting = decision.goes_ahead and not decision.native
     left = unmended(decision, accept).values()
-    return Target(
+    target = Target(
         name,
         candidate.kind,
         symbol.module.path,
@@ -88,6 +90,20 @@ def account(context: Context, decision: Decision, attempt: Attempt, reporter: Re
         as_given(decision.accepted | decision.moves, accept) if is_accepting else (),
         why_it_stays(decision) if status == "kept" else next(iter(left), None),
     )
+    return _as_retyped(target, context, done) if is_retyped and not decision.native else target
+
+
+def _as_retyped(target: Target, context: Context, done: Migration) -> Target:
+    """Its conversions have become the cast, whatever the steps before made of them."""
+    assert done.storage
+    casts = tuple(
+        replace(old, rewrite="native", original_vs_rewrite=old.original_vs_native, repairs=())
+        for old in target.conversions
+    )
+    own = {cause.cause for old in casts for cause in old.original_vs_native.causes}
+    causes = own | (done.storage.accepted & NARROW_CAUSES.keys())
+    accepted = as_given(causes, context.project.config.accept)
+    return replace(target, conversions=casts, accepted=accepted, obstacle=None)
 
 
 def is_migrated(decision: Decision) -> bool:

@@ -8,14 +8,13 @@ from migrator.catalog.formats import Format
 from migrator.editing.codegen import Ends
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.calls import CallGraph
-from migrator.mojo.usage.spread import Spread
 from migrator.passes.conversions.proposal import ends_of
 from migrator.passes.model import Decision
 from migrator.passes.suites.obsolete import functions_in
 from migrator.plan.rewrite.attempts import Attempt
+from migrator.plan.rewrite.migration import Migration
 from migrator.prover.analysis import Behaviour
 from migrator.prover.ir import Undecidable
-from migrator.records import Change
 from migrator.targets.blocks.quantisers import Quantiser
 from migrator.targets.model import Candidate, Codec
 
@@ -50,16 +49,14 @@ class Evidence:
     quantisers: list[Quantiser]
     block_error: float | None
     """The worst error on a block's maximum once results have changed, if there are quantisers."""
+    launches: tuple[str, ...] = ()
+    """The files that launch a kernel on retyped storage."""
 
 
 def gather(
-    index: Index,
-    attempt: Attempt,
-    reach: Spread,
-    changes: list[Change],
-    quantisers: list[Quantiser],
-    block_error: float | None,
+    index: Index, done: Migration, quantisers: list[Quantiser], block_error: float | None
 ) -> Evidence:
+    attempt, reach, changes, storage = done
     graph, migrations = CallGraph(index), attempt.migrations
     candidates = [each.candidate for each in attempt.decisions]
     moving = [each for each in attempt.decisions if each.goes_ahead]
@@ -70,11 +67,26 @@ def gather(
         for function, proposal in each.by_function.items()
         if not proposal.verdict.equivalent
     }
+    retyped = [found for found in candidates if done.is_retyped(found)]
+    changed |= {c.function: c.form for found in retyped for c in found.codecs if c.verdict.causes}
+    touched = [
+        function
+        for path, name in sorted(storage.touched if storage else ())
+        for function in (
+            index.declarations(index.modules.all[path]) if path in index.modules.all else ()
+        )
+        if function.qualified == name
+    ]
     members = [
         f for struct in migrations for f in index.all_members(struct) if f.kind == "function"
     ]
     reached = graph.reaching(
-        [*members, *(function for each in moving for function in each.by_function)],
+        [
+            *members,
+            *touched,
+            *changed,
+            *(function for each in moving for function in each.by_function),
+        ],
         functions_in(graph, reach),
     )
     conversions: dict[str, dict[str, Format]] = {
@@ -104,6 +116,7 @@ def gather(
         claim
         for each in attempt.decisions
         if not each.refusals and not each.blocks and not each.candidate.stays
+        if each.candidate not in retyped
         for main in each.candidate.mains
         if not main.region.nodes and not main.settings and (claim := _claim(each, main, attempt))
     ]
@@ -115,6 +128,7 @@ def gather(
         candidates,
         quantisers,
         block_error,
+        storage.launches if storage else (),
     )
 
 

@@ -80,7 +80,7 @@ def take_step(
         return tuple(refusals)
     if context.is_trial:
         return Step(checked, files, after, (), unwidened, {})
-    files = _laid_out(context.index.modules, files | tidied, after)
+    files = laid_out_files(context.index.modules, files | tidied, after)
     after, pages, project = after.changed(files), dict(pages or {}), context.project
     if migrations or tidy.gone:
         texts = {
@@ -104,7 +104,7 @@ def finish(given: EditSet) -> tuple[Files, Modules]:
     return settle(edits)
 
 
-def _laid_out(before: Modules, files: Files, after: Modules) -> Files:
+def laid_out_files(before: Modules, files: Files, after: Modules) -> Files:
     olds = {path: before.all[path].source for path in files if path in before.all}
     return {
         path: source and laid_out(olds.get(path, b""), after.all[path])

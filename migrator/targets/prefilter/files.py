@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import AnyStr, NamedTuple
 from weakref import WeakKeyDictionary
 
+from migrator.catalog.formats import NATIVE
 from migrator.catalog.stdlib import SCALARS
 from migrator.mojo.markers import read_markers
 from migrator.mojo.names.modules import Module, Modules
@@ -200,6 +201,15 @@ def candidate_modules(modules: Modules, skipped: Container[str] = ()) -> list[Mo
         for module in modules.all.values()
         if module.path not in skipped and (module in users or module.ask(_is_telling, *kinds))
     ]
+
+
+def may_hold_storage(modules: Modules) -> list[Module]:
+    """Return the files that may read integers as native values, or take their bits."""
+    users = modules.mentioning([b"bitcast", b"from_bits", b"to_bits"])
+    aliases = {pair for module in modules.all.values() for pair in module.ask(_aliases)}
+    names = {name.encode() for dtype, form in NATIVE.items() for name in (dtype, form.builtin)}
+    natives = set(modules.mentioning(closure(names, ((n, words(value)) for n, value in aliases))))
+    return [module for module in users if module in natives]
 
 
 @question

@@ -1,0 +1,1 @@
+"""Give integer storage that holds the codes of one format the native dtype."""

@@ -1,0 +1,204 @@
+"""Find every expression that gives a declaration its value, or takes it from there."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from migrator.catalog import stdlib
+from migrator.mojo.names.modules import Module
+from migrator.mojo.names.scopes import is_reference
+from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.nodes import (
+    ancestors,
+    arguments,
+    child,
+    enclosing,
+    encoded,
+    field_text,
+    parent,
+    parts,
+    text,
+    walk,
+    within,
+)
+from migrator.mojo.types import model as t
+from migrator.mojo.types.infer import Index
+from migrator.mojo.types.results import method_parts
+
+Place = tuple[Module, Node]
+
+
+class Unfollowed(Exception):
+    """Some use of a declaration cannot be found."""
+
+    def __init__(self, module: Module, at: Node, reason: str) -> None:
+        super().__init__(reason)
+        self.module, self.at = module, at
+
+
+class Launch(NamedTuple):
+    kernel: Node
+    """The name of its function."""
+    given: list[Node]
+
+
+def uses_of(index: Index, symbol: Symbol) -> list[Place]:
+    """Return each name or dotted name that means a declaration. Raises Unfollowed."""
+    scope = enclosing(symbol.identifier, "function_definition") if not symbol.owner else None
+    is_local = scope is not None and scope != symbol.node
+    name, found = encoded(symbol.identifier), []
+    for module in [symbol.module] if is_local else index.modules.mentioning([name]):
+        if module.problem:
+            raise Unfollowed(
+                symbol.module, symbol.identifier, f"{module.path} may use it, and does not parse"
+            )
+        for node in module.occurrences([name]):
+            above = parent(node)
+            if node == symbol.identifier or (scope and is_local and not within(node, scope)):
+                continue
+            if above.type == "module_path" and field_text(parent(above), "alias") and not is_local:
+                raise Unfollowed(module, node, f"`{symbol.name}` is imported by another name")
+            if not is_reference(node) and above.type != "attribute":
+                continue
+            named = node if is_reference(node) else above
+            meant = index.entity_of(module, named)
+            if meant is symbol or (symbol.kind == "function" and meant in symbol.overloads):
+                found.append((module, named))
+            elif symbol.owner and named == above and not _is_known(index, module, above):
+                raise Unfollowed(
+                    module,
+                    above,
+                    f"this may be `{symbol.qualified}`, in a value whose type is not known",
+                )
+    return found
+
+
+def _is_known(index: Index, module: Module, attribute: Node) -> bool:
+    holder = index.type_of(module, child(attribute, "object"))
+    return holder.known and holder.name != "generic"
+
+
+def calls_to(index: Index, function: Symbol) -> list[Place]:
+    """Return each call and each launch of a function. Raises Unfollowed."""
+    struct, place = function.owner, (function.module, function.identifier)
+    if {"export", "implicit"} & {*function.decorators}:
+        raise Unfollowed(*place, f"{function.name} is called where no call is written")
+    if struct and function.name == "__init__":
+        made = constructions(index, struct)
+        return [(m, call) for m, call in made if _may_call(index, m, call, function)]
+    if function.overloads[1:]:
+        raise Unfollowed(*place, f"{function.name} has overloads, and a call might choose another")
+    if struct and (function.name.startswith("__") or _is_required(index, function)):
+        raise Unfollowed(*place, f"an operator or a trait calls {function.qualified}")
+    found = []
+    for module, use in uses_of(index, function):
+        use = parent(use) if parent(use).type == "subscript" else use
+        launch = next((call for call in ancestors(use) if _launches(call, use)), None)
+        if parent(use).type == "call" and child(parent(use), "function") == use:
+            found.append((module, parent(use)))
+        elif launch:
+            found.append((module, launch))
+        elif not _only_compiles(use):
+            raise Unfollowed(module, use, f"{function.name} is used as a value")
+    return found
+
+
+def _may_call(index: Index, module: Module, node: Node, function: Symbol) -> bool:
+    call = index.call_of(module, node)
+    if call and call.function is None and not call.impossible:
+        raise Unfollowed(module, node, "it cannot be told which constructor this calls")
+    return call is not None and call.function is function and not call.impossible
+
+
+def _is_required(index: Index, method: Symbol) -> bool:
+    assert method.owner
+    traits = (index.entity_of(method.module, node) for node in _trait_names(method.owner))
+    own = [trait for trait in traits if isinstance(trait, Symbol)]
+    return any(t.kind != "trait" or _trait_names(t) or method.name in index.members(t) for t in own)
+
+
+def _trait_names(struct: Symbol) -> list[Node]:
+    listed = struct.node.child_by_field_name("traits")
+    return [node for node in (walk(listed) if listed else ()) if node.type == "identifier"]
+
+
+def derived_method(index: Index, struct: Symbol) -> str | None:
+    """Return a method that the compiler writes from a struct's fields, if it writes one."""
+    needed = (stdlib.DERIVED.get(text(name)) for name in _trait_names(struct))
+    return next((name for name in needed if name and name not in index.members(struct)), None)
+
+
+def constructions(index: Index, struct: Symbol) -> list[Place]:
+    """Return each call that builds a struct. Raises Unfollowed."""
+    found = []
+    selves = [
+        (struct.module, n) for n in struct.module.occurrences([b"Self"]) if within(n, struct.node)
+    ]
+    uses = [*uses_of(index, struct), *selves]
+    for module, use in uses:
+        use = (
+            parent(use) if parent(use).type == "subscript" and parts(parent(use))[0] == use else use
+        )
+        if parent(use).type == "constant_declaration":
+            raise Unfollowed(module, use, f"{struct.name} has another name")
+        if parent(use).type == "call" and child(parent(use), "function") == use:
+            found.append((module, parent(use)))
+    for module in dict.fromkeys([struct.module, *(module for module, _ in uses)]):
+        for node in walk(module.root) if module.holds(b"{") else ():
+            if node.type == "braces" and any(part.type != "pair" for part in parts(node)):
+                raise Unfollowed(module, node, f"this may build a {struct.name}")
+    return found
+
+
+def by_field(index: Index, module: Module, call: Node) -> Iterator[tuple[Symbol, Node]]:
+    """Yield each field with its value, if a call is that of a fieldwise constructor."""
+    struct = t.instance(index.type_of(module, child(call, "function"))).struct
+    written = index.call_of(module, call)
+    if struct is None or not struct.is_fieldwise or (written and not written.impossible):
+        return
+    fields = index.fields(struct)
+    for in_order, (keyword, value) in zip(fields, arguments(call), strict=False):
+        yield next((field for field in fields if field.name == keyword), in_order), value
+
+
+def launch_of(call: Node) -> Launch | None:
+    """Return the kernel and the arguments of `enqueue_function[kernel](...)` and the like."""
+    method = method_parts(call) if call.type == "call" else None
+    if method is None or not method[1].startswith("enqueue_function"):
+        return None
+    given = [value for keyword, value in arguments(call) if not keyword]
+    if method[2]:
+        return Launch(_named(method[2][0]), given)
+    # A stored kernel is cast back by `type_of(compile_function[kernel]())`.
+    compiles = (
+        method_parts(node) for node in (walk(given[0]) if given else ()) if node.type == "call"
+    )
+    kernels = [
+        found[2][0] for found in compiles if found and found[1] in stdlib.LAUNCHERS and found[2]
+    ]
+    return Launch(_named(kernels[0]), given[1:]) if len(kernels) == 1 else None
+
+
+def _named(kernel: Node) -> Node:
+    return child(kernel, "value") if kernel.type == "subscript" else kernel
+
+
+def _launches(call: Node, use: Node) -> bool:
+    launch = launch_of(call)
+    return launch is not None and (
+        within(launch.kernel, use) or within(use, child(call, "function"))
+    )
+
+
+def _only_compiles(use: Node) -> bool:
+    """A launch of what is compiled there names its kernel again, or else is not followed."""
+    call = enclosing(use, "call")
+    method = method_parts(call) if call else None
+    return bool(method and method[1].startswith("compile_function") and use in method[2])
+
+
+def returned_by(function: Symbol) -> list[Node]:
+    returns = (node for node in walk(function.body) if node.type == "return_statement")
+    own = (node for node in returns if enclosing(node, "function_definition") == function.node)
+    return [value for node in own for value in parts(node)]

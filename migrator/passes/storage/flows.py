@@ -1,0 +1,322 @@
+"""Follow some codes to every declaration that holds them, and account for each use on the way.
+
+`link` takes an expression that gives the codes. It looks down, at what makes that value, and up, at
+what takes it. Whatever has no rule here or in calls.py blocks the group.
+"""
+
+from tree_sitter import Node
+
+from migrator.catalog import stdlib
+from migrator.catalog.formats import Format
+from migrator.graph import values as v
+from migrator.graph.builder.graphs import graphs_of
+from migrator.mojo.names.modules import Module
+from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text
+from migrator.mojo.types.infer import Index
+from migrator.passes.storage import declarations as found
+from migrator.passes.storage.calls import Calls
+from migrator.passes.storage.ends import End, Ends
+from migrator.passes.storage.group import Group, Obstacle, Spot
+from migrator.passes.storage.types import Spelled, spelled_type
+from migrator.prover import ir
+
+_TRANSPARENT = ("parenthesized_expression", "transfer")
+_DECLARING = ("variable_declaration", "assignment", "constant_declaration")
+_ARITHMETIC = ("binary_operator", "unary_operator", "augmented_assignment")
+
+
+class Flows:
+    def __init__(self, index: Index, ends: Ends, *, cuts_at_bytes: bool = False) -> None:
+        self.index, self.ends, self.group = index, ends, Group()
+        self.cuts_at_bytes = cuts_at_bytes
+        """Whether the group ends where a pointer into some bytes is handed to a function."""
+        self.calls = Calls(self)
+        self._pending: list[tuple[Module, Node, int]] = []
+
+    def follow(self, module: Module, code: Node) -> Group:
+        self.link(module, code, 0)
+        while self._pending:
+            module, node, depth = self._pending.pop()
+            try:
+                self._made_by(module, node, depth)
+                self._taken_by(module, node, depth)
+            except found.Unfollowed as why:
+                self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
+        return self.group
+
+    def link(self, module: Module, node: Node, depth: int) -> None:
+        if node.id not in self.group.values and depth >= 0:
+            self.group.values[node.id] = depth
+            self._pending.append((module, node, depth))
+        elif self.group.values.get(node.id) != depth:
+            self.unreadable(module, node)
+
+    def unreadable(self, module: Module, node: Node) -> None:
+        shown = " ".join(text(node).split())
+        shown = shown if len(shown) <= 50 else f"{shown[:47]}..."
+        self.group.block(Obstacle.UNREADABLE, module, node, f"`{shown}` cannot be followed")
+
+    def as_integers(self, module: Module, node: Node, reason: str) -> None:
+        self.group.block(Obstacle.INTEGERS, module, node, reason)
+
+    def is_of(self, form: Format, module: Module, node: Node) -> None:
+        self.group.formats.append((form, module, node))
+
+    def ends_at(self, end: End, module: Module, node: Node, inner: Node | None) -> None:
+        self.is_of(end.form, module, node)
+        if isinstance(why := self.ends.as_cast(end), str):
+            self.group.block(Obstacle.CONVERSION, module, node, why)
+        self.group.change(Spot("conversion", module, node, inner, end=end))
+
+    def retype(self, module: Module, spelled: Spelled | None, depth: int, at: Node) -> None:
+        """Take in a type that has to change."""
+        if spelled is None or spelled.depth != depth:
+            self.unreadable(module, at)
+        elif not ir.is_integer(spelled.dtype):
+            self.group.block(Obstacle.OTHER_VIEW, module, at, f"it is also held as {spelled.dtype}")
+        elif spelled.alias:
+            self.join(spelled.alias, depth)
+        else:
+            self.group.change(Spot("dtype" if spelled.is_dtype else "type", module, spelled.leaf))
+            if depth:
+                self.group.held_as.append((spelled.dtype, module, at))
+
+    def join(self, symbol: Symbol, depth: int) -> None:
+        """Take in a declaration, with all that goes into it and comes out of it."""
+        if symbol in self.group.declarations:
+            if self.group.declarations[symbol] != depth:
+                self.unreadable(symbol.module, symbol.identifier)
+            return
+        self.group.declarations[symbol] = depth
+        try:
+            if symbol.kind == "function":
+                self._join_result(symbol, depth)
+            elif symbol.kind == "constant":
+                self._join_alias(symbol, depth)
+            else:
+                self._join_variable(symbol, depth)
+        except found.Unfollowed as why:
+            self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
+
+    def _annotated(self, symbol: Symbol, annotation: Node | None, depth: int) -> None:
+        spelled = spelled_type(self.index, symbol.module, annotation)
+        self.retype(symbol.module, spelled, depth, annotation or symbol.identifier)
+        if spelled and symbol.owner and symbol.kind == "variable":
+            self.group.held_as.append((spelled.dtype, symbol.module, symbol.identifier))
+
+    def _join_result(self, function: Symbol, depth: int) -> None:
+        self._annotated(function, function.result, depth)
+        for value in found.returned_by(function):
+            self.link(function.module, value, depth)
+        for formal in (formal for formal in function.formals if formal.convention == "out"):
+            self._join_name(function.module, child(formal.node, "name"), depth, function.body)
+        for module, call in found.calls_to(self.index, function):
+            self.link(module, call, depth)
+
+    def _join_alias(self, alias: Symbol, depth: int) -> None:
+        """An alias of a whole container changes with all of its uses."""
+        self._annotated(alias, alias.node.child_by_field_name("right"), depth)
+        for module, use in found.uses_of(self.index, alias):
+            outer, own = use, depth
+            while parent(outer).type == "indices":
+                outer, own = parent(parent(outer)), own + 1
+            above = parent(outer)
+            if above.type == "call":
+                self.link(module, above, own)
+            elif above.type == "function_definition" and (f := self.index.declared(module, above)):
+                self.join(f, own)
+            elif above.type in ("formal", "variable_declaration"):
+                self._join_declared(module, above, own)
+            else:
+                self.unreadable(module, above)
+
+    def _join_declared(self, module: Module, declaration: Node, depth: int) -> None:
+        name = declaration.child_by_field_name("name") or child(declaration, "left")
+        holder = parent(parent(declaration))
+        struct = self.index.declared(module, holder) if holder.type == "struct_definition" else None
+        if struct:
+            self.join(self.index.members(struct)[text(name)][0], depth)
+        else:
+            self._join_name(module, name, depth, name)
+
+    def _join_name(self, module: Module, name: Node, depth: int, at: Node) -> None:
+        symbol = self.index.lookup(module, text(name), at) if name.type == "identifier" else None
+        if isinstance(symbol, Symbol) and symbol.kind in ("variable", "argument"):
+            self.join(symbol, depth)
+        else:
+            self.unreadable(module, name)
+
+    def _join_variable(self, symbol: Symbol, depth: int) -> None:
+        module, node = symbol.module, symbol.node
+        annotation = node.child_by_field_name("type")
+        if annotation or node.type == "formal":
+            self._annotated(symbol, annotation, depth)
+        if (node.child_by_field_name("left") or symbol.identifier) != symbol.identifier:
+            self._join_bound(symbol)
+        for field in ("right", "default", "value"):
+            if value := node.child_by_field_name(field):
+                self.link(module, value, depth + node.type.startswith("for_"))
+        for place in found.uses_of(self.index, symbol):
+            self.link(*place, depth)
+        if symbol.kind == "argument":
+            self.calls.join_argument(symbol, depth)
+        elif struct := symbol.owner:
+            self._join_field(symbol, struct, depth)
+
+    def _join_bound(self, symbol: Symbol) -> None:
+        """`for ref x in` binds one name. A tuple's parts are not followed."""
+        left = child(symbol.node, "left")
+        if left.type != "binding" or parts(left) != [symbol.identifier]:
+            self.unreadable(symbol.module, left)
+
+    def _join_field(self, field: Symbol, struct: Symbol, depth: int) -> None:
+        if method := found.derived_method(self.index, struct):
+            why = f"the `{method}` that {struct.name} derives shows or compares the codes"
+            self.as_integers(field.module, field.identifier, why)
+        for module, call in found.constructions(self.index, struct) if struct.is_fieldwise else ():
+            for own, value in found.by_field(self.index, module, call):
+                if own is field:
+                    self.link(module, value, depth)
+
+    def _made_by(self, module: Module, node: Node, depth: int) -> None:
+        end = self.ends.inline.get(node.id)
+        if end and end.codec.encodes:
+            self.ends_at(end, module, node, None)
+        elif not depth and self._is_constant(module, node):
+            pass
+        elif node.type in _TRANSPARENT:
+            self.link(module, parts(node)[0], depth)
+        elif node.type == "conditional_expression":
+            for side in ("then", "otherwise"):
+                self.link(module, child(node, side), depth)
+        elif node.type == "list" and depth:
+            self._listed(module, node, depth)
+        elif node.type in ("identifier", "attribute"):
+            self._named(module, node, depth)
+        elif node.type == "subscript" and not self.index.call_of(module, node):
+            holder = child(node, "value")
+            self.link(module, holder, depth + (not self._keeps_depth(module, node)))
+        elif node.type == "call":
+            self.calls.made_by(module, node, depth)
+        elif node.type in _ARITHMETIC and not depth:
+            self.as_integers(module, node, "it also holds numbers that are computed as integers")
+        elif node.type == "binary_operator" and field_text(node, "operator") in ("+", "-"):
+            self.link(module, child(node, "left"), depth)
+        elif node.type != "none":
+            self.unreadable(module, node)
+
+    def _listed(self, module: Module, display: Node, depth: int) -> None:
+        for element in parts(display):
+            self.link(module, element, depth - 1)
+
+    def _keeps_depth(self, module: Module, subscript: Node) -> bool:
+        """A slice is a container still, and a vector's lane is a code."""
+        holder = child(subscript, "value")
+        is_vector = self.index.type_of(module, holder).name in ("SIMD", "Scalar")
+        is_vector |= self.group.values.get(holder.id) == 0
+        return is_vector or any(value.type == "slice" for _, value in arguments(subscript))
+
+    def _is_constant(self, module: Module, node: Node) -> bool:
+        """Take in a constant, which is to become the value that it encodes."""
+        named = self.index.entity_of(module, node)
+        if node.type not in ("integer", "call", *_ARITHMETIC) and not isinstance(named, Symbol):
+            return False
+        if isinstance(named, Symbol) and named.kind != "constant":
+            return False
+        thing, effects = graphs_of(self.index).expression(module, node)
+        code = thing.number if isinstance(thing, v.Literal) else None
+        if isinstance(thing, v.Value) and thing.expr.op == "const" and not thing.kind.vector:
+            code = thing.expr.value if ir.is_integer(thing.expr.dtype) else None
+        if not isinstance(code, int) or effects:
+            return False
+        if isinstance(named, Symbol) and len(found.uses_of(self.index, named)) == 1:
+            # Its only use is this one, so it can keep its name.
+            module, node = named.module, child(named.node, "right")
+            if annotation := named.node.child_by_field_name("type"):
+                self.retype(module, spelled_type(self.index, module, annotation), 0, annotation)
+        self.group.change(Spot("constant", module, node, code=code))
+        return True
+
+    def _named(self, module: Module, node: Node, depth: int) -> None:
+        symbol = self.index.entity_of(module, node)
+        if isinstance(symbol, Symbol) and symbol.kind in ("variable", "argument"):
+            self.join(symbol, depth)
+        elif symbol is None and field_text(node, "attribute") in stdlib.POINTER_FIELDS:
+            self.link(module, child(node, "object"), depth)
+        else:
+            self.unreadable(module, node)
+
+    def _taken_by(self, module: Module, node: Node, depth: int) -> None:
+        above, end = parent(node), self.ends.inline.get(node.id)
+        role = next((f for f in _ROLES if above.child_by_field_name(f) == node), "")
+        if end and not end.codec.encodes:
+            self.ends_at(end, module, node, None)
+        elif role == "condition" or above.type in ("not_operator", "boolean_operator"):
+            if not depth:
+                self.as_integers(module, above, "a code is tested as an integer")
+            elif above.type == "boolean_operator":
+                self._taken_by(module, above, depth)
+        elif above.type in (*_TRANSPARENT, "conditional_expression"):
+            self.link(module, above, depth)
+        elif above.type == "list":
+            self.link(module, above, depth + 1)
+        elif above.type in _DECLARING:
+            self._assigned(module, above, node, depth)
+        elif above.type == "return_statement":
+            self._returned(module, node, depth)
+        elif above.type in ("for_statement", "for_clause", "with_item") and role != "left":
+            self._bound(module, above, depth - (above.type != "with_item"))
+        elif above.type == "subscript" and not self.index.call_of(module, above):
+            self.link(module, above, depth - (not self._keeps_depth(module, above)))
+        elif above.type == "attribute":
+            self.calls.member(module, above, depth)
+        elif (holder := _bracket_around(node)) and holder.type == "arguments":
+            self.calls.argument(module, parent(holder), node, depth)
+        elif holder or above.type in ("comparison", *_ARITHMETIC):
+            self._computed(module, above, role, depth)
+        elif above.type not in ("expression_statement", "formal"):
+            self.unreadable(module, above)
+
+    def _assigned(self, module: Module, statement: Node, node: Node, depth: int) -> None:
+        left, right = child(statement, "left"), statement.child_by_field_name("right")
+        if statement.type == "constant_declaration":
+            self.unreadable(module, statement)
+        elif node == left and right:
+            self.link(module, right, depth)
+        elif statement.type == "variable_declaration":
+            self._join_name(module, left, depth, left)
+        elif text(left) != "_":
+            self.link(module, left, depth)
+
+    def _returned(self, module: Module, node: Node, depth: int) -> None:
+        function = self.index.function_around(module, node)
+        assert function
+        self.join(function, depth)
+
+    def _bound(self, module: Module, binder: Node, depth: int) -> None:
+        left = binder.child_by_field_name("left")
+        name = parts(left)[0] if left and left.type == "binding" else left
+        if name and text(name) != "_":
+            self._join_name(module, name, depth, name)
+
+    def _computed(self, module: Module, above: Node, role: str, depth: int) -> None:
+        operator = field_text(above, "operator")
+        if not depth:
+            how = "compared" if above.type == "comparison" else "computed with"
+            how = "masked" if operator.startswith("&") else how if operator else "used as an index"
+            self.as_integers(module, above, f"its codes are {how} as integers")
+        elif operator in ("+", "-") and role == "left":
+            self.link(module, above, depth)
+        elif operator not in ("+=", "-=") and field_text(above, "right") != "None":
+            self.as_integers(module, above, "its containers are compared or computed with")
+
+
+_ROLES = ("condition", "left", "right")
+
+
+def _bracket_around(node: Node) -> Node | None:
+    """Return the list of arguments or of indices that a value stands in."""
+    above = parent(node)
+    above = parent(above) if above.type in ("keyword_argument", "slice") else above
+    return above if above.type in ("arguments", "indices") else None

@@ -1,0 +1,105 @@
+"""A group: the declarations that share the same codes, and all that is done with them.
+
+A value's *depth* counts the containers around its codes: a code has 0, a `List[UInt16]` or a
+pointer has 1, and an `Optional[DeviceBuffer[DType.uint16]]` has 2.
+"""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tree_sitter import Node
+
+from migrator.catalog.formats import Format
+from migrator.mojo.names.modules import Module
+from migrator.mojo.names.symbols import Symbol
+
+if TYPE_CHECKING:
+    from migrator.passes.storage.ends import End
+
+
+class Obstacle(IntEnum):
+    """The most telling first."""
+
+    OTHER_FORMAT = 0
+    OTHER_VIEW = 1
+    INTEGERS = 2
+    CONVERSION = 3
+    UNREADABLE = 4
+    SETTINGS = 5
+
+
+class Block(NamedTuple):
+    kind: Obstacle
+    module: Module
+    at: Node
+    reason: str
+
+
+class Spot(NamedTuple):
+    """A piece of text that changes. rewrite.py says how, once the format is known."""
+
+    kind: Literal["type", "dtype", "constant", "unwrap", "view", "conversion"]
+    module: Module
+    node: Node
+    inner: Node | None = None
+    """The operand that stays."""
+    code: int = 0
+    end: "End | None" = None
+
+
+@dataclass
+class Group:
+    declarations: dict[Symbol, int] = field(default_factory=dict)
+    """Each with its depth. A function stands for its result."""
+    values: dict[int, int] = field(default_factory=dict)
+    """The depth of each expression that gives its codes, by the id of its node."""
+    formats: list[tuple[Format, Module, Node]] = field(default_factory=list)
+    """Each place that reads or writes the codes as those of some format."""
+    held_as: list[tuple[str, Module, Node]] = field(default_factory=list)
+    """The integer type of each container and field."""
+    widened: list[tuple[str, Module, Node]] = field(default_factory=list)
+    """The integer types that a single code passes through."""
+    spots: dict[tuple[str, int], Spot] = field(default_factory=dict)
+    blocks: list[Block] = field(default_factory=list)
+    launches: set[Module] = field(default_factory=set)
+    """The files that hand it to a kernel."""
+
+    def change(self, spot: Spot) -> None:
+        self.spots[spot.kind, spot.node.id] = spot
+
+    def block(self, kind: Obstacle, module: Module, at: Node, reason: str) -> None:
+        self.blocks.append(Block(kind, module, at, reason))
+
+    @property
+    def form(self) -> Format:
+        return self.formats[0][0]
+
+    @property
+    def holders(self) -> list[Symbol]:
+        """The declarations that make it storage, the fields first."""
+        found = [s for s, depth in self.declarations.items() if depth or _is_field(s)]
+        return sorted(found, key=lambda s: (not _is_field(s), s.kind != "variable", *place_of(s)))
+
+    @property
+    def ends(self) -> "list[tuple[Spot, End]]":
+        return [(spot, spot.end) for spot in self.spots.values() if spot.end]
+
+    @property
+    def waits_for_flags(self) -> bool:
+        kinds = {block.kind for block in self.blocks}
+        return bool(kinds) and kinds <= {Obstacle.CONVERSION, Obstacle.SETTINGS}
+
+    @property
+    def obstacle(self) -> Block | None:
+        return min(
+            self.blocks, key=lambda b: (b.kind, b.module.path, b.at.start_byte), default=None
+        )
+
+
+def _is_field(symbol: Symbol) -> bool:
+    return symbol.kind == "variable" and symbol.owner is not None
+
+
+def place_of(symbol: Symbol) -> tuple[str, int]:
+    return symbol.module.path, symbol.identifier.start_byte

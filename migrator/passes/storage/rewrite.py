@@ -1,0 +1,143 @@
+"""Write the edits that give some groups their native dtype."""
+
+import math
+from functools import partial
+
+from tree_sitter import Node
+
+from migrator.catalog.formats import Format
+from migrator.catalog.stdlib import is_builtin, spell_scalar
+from migrator.editing.codegen import Ends as Signature
+from migrator.editing.edit_set import EditSet
+from migrator.editing.guarded import NO_GUARDS, guarded_expression
+from migrator.editing.spelling import import_statements, imported_names
+from migrator.mojo.names.scopes import standard_name
+from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.edits import Piece, as_argument, enclosed, replace, span
+from migrator.mojo.syntax.nodes import encoded, field_text, parent, text, unwrap, within
+from migrator.mojo.syntax.precedence import ATOM, binding, demand
+from migrator.mojo.types import model as t
+from migrator.passes.conversions import splices
+from migrator.passes.conversions.bodies import put_splice
+from migrator.passes.conversions.proposal import Proposal
+from migrator.passes.storage.declarations import Unfollowed, uses_of
+from migrator.passes.storage.ends import End
+from migrator.passes.storage.group import Group, Obstacle, Spot
+from migrator.prover.domains import standard
+
+_TYPED = ("assignment", "keyword_argument", "return_statement")
+"""Where a literal gets its type from what takes it."""
+
+
+def refuse_clashes(edits: EditSet, group: Group) -> None:
+    """Block a group whose new text needs a name that is taken, or would lose an edit."""
+    index = edits.index
+    for spot in group.spots.values():
+        for name in filter(is_builtin, (group.form.builtin, "DType", "Float32", "Float64")):
+            if standard_name(index.lookup(spot.module, name, spot.node)) != name:
+                why = f"`{name}` has a meaning of its own here"
+                group.block(Obstacle.UNREADABLE, spot.module, spot.node, why)
+    for own, end in group.ends:
+        code = [*end.outline.run, end.outline.tail] if end.outline else []
+        for spot in group.spots.values():
+            is_inside = spot.module is own.module and any(within(spot.node, n) for n in code)
+            if is_inside and spot.end != end:
+                why = "another conversion or a type stands inside a conversion"
+                group.block(Obstacle.CONVERSION, spot.module, spot.node, why)
+
+
+def retype(edits: EditSet, groups: list[Group]) -> list[Symbol]:
+    """Return the conversion functions that go, since nothing calls them any more."""
+    slices: dict[End, None] = {}
+    for group in groups:
+        for spot in group.spots.values():
+            if spot.end and spot.end.outline:
+                slices[spot.end] = None
+            else:
+                new = replace(spot.node, *_pieces(edits, spot, group.form))
+                edits.replacements[spot.module].append(new)
+    for end in slices:
+        _put_cast(edits, end)
+    replaced = {spot.node.id for group in groups for spot, _ in group.ends}
+    functions = (end.codec.function for g in groups for _, end in g.ends if not end.outline)
+    return [f for f in dict.fromkeys(functions) if _removed(edits, f, replaced)]
+
+
+def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
+    if spot.kind == "type":
+        return [form.builtin]
+    if spot.kind == "dtype":
+        return [f"DType.{form.dtype}"]
+    if spot.kind == "constant":
+        return [_value(edits, spot, form)]
+    if spot.kind == "view":
+        is_new = all(mojo.has("unsafe-names") for mojo in edits.mojo.allowed)
+        return [span(spot.node), f".{'unsafe_' if is_new else ''}bitcast[{form.builtin}]()"]
+    assert spot.inner
+    if spot.end is None:
+        return enclosed([span(spot.inner)], binding(spot.inner), demand(spot.node))
+    codec, value = spot.end.codec, spot.inner
+    wanted = form.dtype if codec.encodes else codec.gives.dtype
+    if codec.takes.vector:
+        return [*enclosed([span(value)], binding(value), ATOM), f".cast[DType.{wanted}]()"]
+    given: list[Piece] = [as_argument(value)]
+    if codec.encodes and edits.index.type_of(spot.module, value) != t.scalar("float32"):
+        given = ["Float32(", *given, ")"]
+    return [f"{spell_scalar(wanted)}(", *given, ")"]
+
+
+def _value(edits: EditSet, spot: Spot, form: Format) -> str:
+    """Spell the value of a code. A literal is right only for some of them."""
+    number, size = float(standard.values(form)[spot.code]), spot.code % form.magnitudes
+    is_normal = math.isfinite(number) and size >= 1 << form.mantissa
+    if spot.code and not (is_normal and 1e-4 <= abs(number) < 1e9):
+        bitcast = edits.want_bitcast(spot.module.path, edits.library_name("bitcast", [spot.module]))
+        return f"{bitcast}[DType.{form.dtype}]({spell_scalar(form.storage)}({spot.code:#x}))"
+    if number < 0 and form.bits == 8:
+        return f"{form.builtin}(Float32({number!r}))"
+    above, literal = parent(spot.node), repr(number) if spot.code else "0"
+    is_typed = above.type in _TYPED or above.child_by_field_name("type") is not None
+    is_new_variable = above.type == "assignment" and _is_bare_name(above)
+    return literal if is_typed and not is_new_variable else f"{form.builtin}({literal})"
+
+
+def _is_bare_name(assignment: Node) -> bool:
+    return unwrap(assignment.named_children[0]).type == "identifier"
+
+
+def _put_cast(edits: EditSet, end: End) -> None:
+    assert end.outline and end.candidate
+    codec, form = end.outline.codec, end.form
+    gives = "float32" if codec.encodes else codec.gives.dtype
+    signature = Signature("", form.dtype, gives, f"DType.{form.dtype}", vector=codec.takes.vector)
+    write = partial(guarded_expression, NO_GUARDS, form, codec.encodes)
+    number = end.candidate.codecs.index(end.codec) + 1
+    splice = splices.into_slice(codec.function, end.outline, signature, write, number)
+    put_splice(edits, Proposal(end.codec, splice=splice))
+
+
+def _removed(edits: EditSet, function: Symbol, replaced: set[int]) -> bool:
+    """Remove a function with its imports, if every call of it was replaced."""
+    try:
+        uses = uses_of(edits.index, function)
+    except Unfollowed:
+        return False
+    calls = (parent(use) if parent(use).type == "call" else parent(parent(use)) for _, use in uses)
+    if function.owner or function.overloads[1:] or any(call.id not in replaced for call in calls):
+        return False
+    imports = [
+        (module, field_text(statement, "module"))
+        for module in edits.index.modules.mentioning([encoded(function.identifier)])
+        for statement in import_statements(module)
+        if function.name in (field_text(name, "name") for name in imported_names(statement))
+        and edits.index.imported(module, field_text(statement, "module"), function.name) is function
+    ]
+    paths = [function.module.path, *(module.path for module, _ in imports)]
+    if any(module.stem == "__init__" for module, _ in imports) or not all(
+        map(edits.project.editable, paths)
+    ):
+        return False  # A package offers it to others.
+    edits.removed[function.module].append(function.node)
+    for module, source in imports:
+        edits.stale_imports[module.path].add((source, text(function.identifier)))
+    return True

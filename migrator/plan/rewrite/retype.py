@@ -1,0 +1,175 @@
+"""The step for --retype. It is taken on the migrated text, just as a later run would take it."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from migrator.editing.edit_set import EditSet
+from migrator.editing.line_diff import old_lines
+from migrator.errors import MigrationError
+from migrator.mojo.names.modules import Module
+from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.nodes import line
+from migrator.mojo.types.infer import Index
+from migrator.passes.conversions.proposal import Proposal
+from migrator.passes.conversions.speed import TOO_SLOW
+from migrator.passes.model import Context
+from migrator.passes.storage.ends import Ends
+from migrator.passes.storage.group import Group, place_of
+from migrator.passes.storage.rewrite import refuse_clashes, retype
+from migrator.passes.storage.search import find_groups, risks_of
+from migrator.passes.suppressions import Suppressions
+from migrator.plan.rewrite.dangling import dangling_names
+from migrator.plan.rewrite.steps import Files, finish, laid_out_files
+from migrator.project.naming import bare_name, selects
+from migrator.project.tree import SUFFIXES, Project
+from migrator.records import Declaration, Finding, StorageGroup
+from migrator.targets.find import find_candidates
+from migrator.targets.model import Candidate
+from migrator.targets.prefilter.files import candidate_modules
+
+
+@dataclass(frozen=True)
+class Retyped:
+    groups: tuple[StorageGroup, ...] = ()
+    files: Files = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    replaced: frozenset[tuple[str, str]] = frozenset()
+    """The path and name of each function whose conversions have all become casts, or gone."""
+    removed: tuple[str, ...] = ()
+    """The names of the functions that went."""
+    touched: frozenset[tuple[str, str]] = frozenset()
+    """The same as `replaced`, for every function that changes."""
+    launches: tuple[str, ...] = ()
+    """The files that launch a kernel on retyped storage."""
+    accepted: frozenset[str] = frozenset()
+
+
+def retyped(context: Context, files: Files, holders: set[str]) -> Retyped:
+    """`files` are as the migration leaves them, and `holders` those that held a target before."""
+    project = context.project
+    sources = {path: source for path, source in files.items() if path.endswith(SUFFIXES)}
+    index = Index(context.index.modules.changed(sources)) if sources else context.index
+    later = replace(context, index=index, suppressions=Suppressions())
+    searched = [m for m in candidate_modules(index.modules) if m.path in holders | sources.keys()]
+    candidates = find_candidates(index, project, searched).candidates
+    groups, ends = find_groups(later, candidates)
+    report = _Report(project, files)
+    groups = _chosen(later, groups, report)
+
+    edits = EditSet(index, project)
+    for group in groups:
+        refuse_clashes(edits, group)
+    going = [group for group in groups if not group.blocks]
+    gone = retype(edits, going)
+    new, after = finish(edits)
+    _require_sound(edits, Index(after), new)
+
+    proposals = [ends.as_cast(end) for group in going for _, end in group.ends]
+    accepted = {c for new in proposals if isinstance(new, Proposal) for c in new.accepted}
+    accepted |= {c for group in going for causes in risks_of(later, group).values() for c in causes}
+    spots = [spot for group in going for spot in group.spots.values()]
+    touched = filter(None, (index.function_around(spot.module, spot.node) for spot in spots))
+    context.index.faults.update(index.faults)
+    return Retyped(
+        tuple(map(report.record, groups)),
+        laid_out_files(index.modules, new, after),
+        tuple(finding for group in going for finding in report.caveats(later, group, ends)),
+        frozenset(map(_key, [*gone, *_emptied(candidates, going)])),
+        tuple(function.name for function in gone),
+        frozenset(map(_key, touched)),
+        tuple(sorted({module.path for group in going for module in group.launches})),
+        frozenset(accepted),
+    )
+
+
+def _key(function: Symbol) -> tuple[str, str]:
+    return function.module.path, function.qualified
+
+
+def _emptied(candidates: list[Candidate], going: list[Group]) -> list[Symbol]:
+    slices = {end.codec for group in going for _, end in group.ends if end.outline}
+    return [found.symbol for found in candidates if slices.issuperset(found.codecs)]
+
+
+def _require_sound(edits: EditSet, index: Index, files: Files) -> None:
+    broken = [path for path, new in files.items() if new and index.modules.all[path].problem]
+    broken = broken or [module.path for module, _ in dangling_names(edits, index, files, {})]
+    if broken:
+        raise MigrationError(f"--retype would break {broken[0]}; please report this")
+
+
+def _chosen(context: Context, groups: list[Group], report: "_Report") -> list[Group]:
+    """Return the groups that are asked for. A name that matches none is an error."""
+    project, names = context.project, context.project.config.retype
+
+    def has(group: Group, name: str) -> bool:
+        return any(
+            selects(
+                project,
+                name,
+                own.path,
+                [own.name, bare_name(own.name.replace(".", ":"))],
+                [(own.line, own.line)],
+            )
+            for own in report.declarations(group)
+        )
+
+    for name in names:
+        if name != "all" and not any(has(g, name) for g in groups) and not _is_done(context, name):
+            listed = ", ".join(group.holders[0].qualified for group in groups) or "none"
+            raise MigrationError(f"retype: no group is named {name!r}; the groups are: {listed}")
+    return [g for g in groups if "all" in names or any(has(g, name) for name in names)]
+
+
+def _is_done(context: Context, name: str) -> bool:
+    """What an earlier run retyped is no group now, yet may still be named."""
+    own = bare_name(name).rpartition(".")[2].encode(errors="surrogateescape")
+    declared = rb"\b%s\b *[:=][^\n]*?[fF]loat(?:16|8_)" % re.escape(own)
+    return any(module.matches(declared) for module in context.index.modules.mentioning([own]))
+
+
+@dataclass(frozen=True)
+class _Report:
+    """It gives places as they are before the migration."""
+
+    project: Project
+    files: Files
+
+    def _line(self, module: Module, number: int) -> int:
+        old = self.project.sources.get(module.path)
+        is_edited = old is not None and module.path in self.files
+        return old_lines(old, module.source, number).start if is_edited else number
+
+    def declarations(self, group: Group) -> list[Declaration]:
+        return [
+            Declaration(
+                own.qualified, own.module.path, self._line(own.module, line(own.identifier))
+            )
+            for own in sorted(group.declarations, key=place_of)
+        ]
+
+    def record(self, group: Group) -> StorageGroup:
+        reason = None
+        if block := group.obstacle:
+            number = self._line(block.module, line(block.at))
+            reason = f"{self.project.shown(block.module.path)}:{number}: {block.reason}"
+        name, declarations = group.holders[0].qualified, tuple(self.declarations(group))
+        status = "blocked" if reason else "migrated"
+        return StorageGroup(name, group.form.dtype, status, reason, declarations)  # type: ignore[arg-type]
+
+    def caveats(self, context: Context, group: Group, ends: Ends) -> list[Finding]:
+        first, found = group.holders[0], []
+
+        def note(symbol: Symbol, rule: str, message: str) -> None:
+            number = self._line(symbol.module, line(symbol.identifier))
+            found.append(Finding(symbol.module.path, number, 1, rule, "note", message))
+
+        for hazard in risks_of(context, group):
+            note(first, "native-moves", f"{first.qualified} holds the native type; {hazard}")
+        for end in dict.fromkeys(end for _, end in group.ends):
+            new, function = ends.as_cast(end), end.codec.function
+            if isinstance(new, Proposal) and new.slowdown and new.slowdown.factor >= TOO_SLOW:
+                note(
+                    function, "slower-code", f"the cast in place of {function.name} {new.slowdown}"
+                )
+        return found
