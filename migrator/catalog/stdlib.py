@@ -99,7 +99,8 @@ MAKE_A_BUFFER = _words("enqueue_create_buffer enqueue_create_host_buffer create_
 GIVES_A_VIEW = GIVES_SAME | _words("""unsafe_ptr map_to_host create_sub_buffer as_span as_immutable
 as_imm as_unsafe_any_origin unsafe_origin_cast origin_cast mut_cast unsafe_mut_cast get_immutable
 address_space_cast tile""")
-TAKES_CODE = STORES | TAKES_ELEMENT | _words("fill enqueue_fill")
+UNWRAP = _words("value unsafe_value take unsafe_take")
+TAKES_CODE = STORES | _STORES | _words("fill enqueue_fill")
 COPY_ELEMENTS = _words("""memcpy unsafe_memcpy swap extend enqueue_copy enqueue_copy_to
 enqueue_copy_from copy_from""")
 IGNORE_ELEMENTS = _words("""len clear reserve reverse shrink swap_elements free unsafe_free capacity

@@ -1,6 +1,7 @@
 """Keep the comments of code that is rewritten, above the code that takes its place."""
 
 import re
+from collections.abc import Collection
 from functools import cache
 
 from tree_sitter import Node
@@ -50,11 +51,13 @@ def comments_above(module: Module, declaration: Node) -> list[Node]:
     return found[::-1]
 
 
-def worth_keeping(module: Module, comments: list[Node], code: bytes) -> list[str]:
+def worth_keeping(
+    module: Module, comments: list[Node], code: bytes, changed: Collection[str] = ()
+) -> list[str]:
     """Return the text of those comments that do more than explain the steps of `code`.
 
-    A comment explains steps if each of its words is the field's, or is in that code. Adjacent
-    lines are one comment.
+    A comment explains steps if each of its words is the field's, or is in that code. So does
+    one that speaks of the results for a cause that is `changed`. Adjacent lines are one comment.
     """
     known = _step_words() | _words(code_only(code).decode(errors="replace"))
     passages: list[list[Node]] = []
@@ -70,6 +73,10 @@ def worth_keeping(module: Module, comments: list[Node], code: bytes) -> list[str
         lines = [text(comment).rstrip() for comment in passage]
         said = _words(" ".join(lines))
         is_heading = any(map(_BANNER.search, lines)) and said.isdisjoint(_tags())
+        topics = (table("templates")["prose"][cause] for cause in changed)
+        is_outdated = any(re.search(topic, " ".join(lines), re.IGNORECASE) for topic in topics)
+        if is_outdated and said.isdisjoint(_tags()):
+            continue
         if not said <= known and not (is_heading and len(said) <= 4):
             kept += lines
     return kept

@@ -207,7 +207,8 @@ class _Writer:
         twins = {g: twin for g, twin in twins.items() if twin in self.shape.guards and form.signed}
         for each in (guard for guard in self.shape.guards if guard not in twins.values()):
             top = form.sign_bit - 1 if each in twins else 2**form.bits - 1
-            tested = f"({code} & {self._hex(top)})" if each in twins else code
+            masked = code if ends.code_dtype in FORMATS or self.has_locals else given
+            tested = f"({masked} & {self._hex(top)})" if each in twins else code
             ends_at = ((">=", each.start), ("<=", each.end - 1))
             bounds = [("==", each.start)] if each.end == each.start + 1 else ends_at
             needed = [bound for bound in bounds if bound not in ((">=", 0), ("<=", top))]

@@ -26,6 +26,8 @@ _PRECISION = 1.0005
 _MOST_LANES = 1_200_000
 _USUAL = 10
 """Scales within so many binades of 1 are ordinary."""
+_LARGEST_EXPONENT = 15
+"""Of any format of elements. A code that is off by more has a bias of its own."""
 _LARGE = (1e3, 1e4, 6e4)
 """Maxima that even a Float16 holds."""
 
@@ -137,6 +139,20 @@ class Scaling:
         """Whether the scale follows the maximum."""
         first, *others = np.abs(self.at(top(self.form) * np.array([1.3, 5.2, 1.3 / 4])))
         return bool(first > min(1, top(self.form) / 64) and np.allclose(others, first, rtol=1e-4))
+
+    @property
+    def is_inverted(self) -> bool:
+        """Whether an element is multiplied by a scale that grows with the maximum."""
+        small, large = np.abs(self.at(top(self.form) * np.array([1.3, 5.2])))
+        return bool(small > 0 and np.isclose(large, 16 * small, rtol=1e-4))
+
+    def offset_of(self, stored: ir.Program) -> int:
+        """Return the power of two by which a stored E8M0 code is off, if it is one that is off."""
+        maxima = self._samples[:64]
+        with np.errstate(all="ignore"):
+            offsets = self.at(maxima, stored) - 127 - np.log2(maxima / np.abs(self.at(maxima)))
+        is_constant = np.isfinite(offsets[0]) and np.allclose(offsets, round(offsets[0]), atol=1e-4)
+        return round(offsets[0]) if is_constant and abs(offsets[0]) <= _LARGEST_EXPONENT else 0
 
     @property
     def misses_negatives(self) -> bool:

@@ -264,7 +264,9 @@ def keeps_sign(program: ir.Program, form: Format, machine: Machine) -> bool:
 
 def first_difference(program: ir.Program, form: Format, machine: Machine) -> str | None:
     """Say what a program makes of a plain value that it gets wrong, if it can be run at all."""
-    codes = np.array([form.one, form.one + 1, form.one + form.sign_bit, form.one - 1])
+    tried = codes_tried(form)[np.isfinite(standard.values(form)[codes_tried(form)])]
+    plainest = [form.one, form.one + 1, form.one + form.sign_bit, form.one - 1]
+    codes = np.append(plainest, tried[np.argsort(abs(tried - form.one), kind="stable")])
     numbers = standard.values(form)[codes]
     run = tabulate.run_on(program, machine, numbers if program.encodes else codes)
     results = tabulate.codes_of(run.value.lo, form) if program.encodes else run.value.lo

@@ -53,7 +53,8 @@ def named_formats(name: str) -> list[Format]:
     known = re.compile("|".join([*_NAMES, *_FAMILIES, _VERBS, _FLOATS, _OTHERS]))
     # A library's own name may come first. Any other word says that it does something more.
     listed = list(dropwhile(lambda word: not known.fullmatch(word), filter(None, words.split("_"))))
-    if not all(map(known.fullmatch, listed)) or not _has(listed, _VERBS):
+    is_noun = listed[1:] in (["scale"], ["value"]) and words.startswith(listed[0])
+    if not all(map(known.fullmatch, listed)) or not (is_noun or _has(listed, _VERBS)):
         return []
 
     def among(names: dict[str, tuple[str, ...]]) -> list[str]:

@@ -17,12 +17,16 @@ WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnorma
 RULE = "Different from the cast by a published rule"
 ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
+    "stored_exponent_differs": (RULE, "note[scale-clips]", "the E8M0 code of 2^8 times that scale"),
+    "scale_multiplies": ("Quantisers", "note[scale-clips]", "multiplies its elements by the scale"),
+    "masked_lanes": ("Exact", "given a code of 7 or less"),
+    "half_without_sign": (WRONG, "code 0xbc00 gives 1.0, not -1.0"),
     "half_from_bits": (EDGES, "narrowed  float16  encode", "the Float32 with those bits"),
     "rounder_without_subnormals": (EDGES, "snapped  float8_e4m3fn  encode"),
     "stored_scale_differs": (
         "Quantisers",
         "note[scale-clips]",
-        "stores another, rounded to float8_e4m3fn",
+        "stores that scale rounded to float8_e4m3fn",
     ),
     "guard_with_and": (EDGES, "code 0x00 gives 0.0,", "code 0xff gives 7.0, not nan"),
     "e4m3_from_half_correct": ("Exact", "half_to_e4m3  float8_e4m3fn  encode"),

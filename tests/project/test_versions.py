@@ -223,7 +223,8 @@ def test_files_that_disagree_are_named(files, expected, said, tmp_path):
 def test_a_broken_file_is_an_error_unless_the_version_is_given(name, text, cause, tmp_path):
     with pytest.raises(MigrationError, match=f"^{name}.*{cause}.*--mojo-version"):
         _ = project(tmp_path, {name: text, "a.mojo": NEW}).mojo
-    assert migrator.plan_migration(tmp_path, mojo_version="1.1").mojo_version == "1.1.0"
+    given = migrator.plan_migration(tmp_path, mojo_version="1.1", machines=["arm64"])
+    assert given.mojo_version == "1.1.0"
 
 
 def test_a_lock_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -129,7 +129,7 @@ def quantisers(run: Outcome) -> list[str]:
         lines.append(f"{head}  {found.dtype}" if found.dtype else head)
         if found.worst_loss is None:
             lines.append(
-                "      not judged: it takes a maximum and encodes, by no scale that is seen"
+                "      not judged: it takes a maximum and encodes, but is not seen to divide by it"
             )
             continue
         loss = f"clips up to {found.worst_loss:.1%}" if found.worst_loss >= 0.0005 else "clips none"

@@ -11,6 +11,7 @@ from migrator.passes.model import Context
 from migrator.passes.reporter import Reporter
 from migrator.records import BlockQuantiser, Finding, Severity
 from migrator.targets.blocks.quantisers import Quantiser
+from migrator.targets.model import times
 
 if TYPE_CHECKING:
     from migrator.prover.blocks import Scaling
@@ -58,17 +59,21 @@ def saturation(quantiser: Quantiser) -> str | None:
     return f"has a scale that itself saturates: {_comes_back(scaling, scaling.past_its_scale)}"
 
 
-def _stores_another(quantiser: Quantiser) -> str:
-    return f"stores another, rounded to {quantiser.stored_as}, so that they come back off by that"
+def _stores_another(quantiser: Quantiser) -> str | None:
+    if power := quantiser.stored_power:
+        return f"stores the E8M0 code of {times(power)} that scale"
+    return quantiser.stored_as and f"stores that scale rounded to {quantiser.stored_as}"
 
 
 def _other_clipping(quantiser: Quantiser) -> Iterator[str]:
     scaling = quantiser.scaling
+    if quantiser.is_inverted:
+        yield "multiplies its elements by the scale that it should divide them by"
     if scaling is None:
         return
     yield from filter(None, [saturation(quantiser)])
-    if quantiser.stored_as:
-        yield f"divides its elements by one scale, and {_stores_another(quantiser)}"
+    if another := _stores_another(quantiser):
+        yield f"divides its elements by one scale but {another}, so they come back off by as much"
     if scaling.misses_negatives:
         yield f"takes its scale from the largest value, not magnitude: {_comes_back(scaling, -3)}"
     # Beside a block's E4M3 scale, a further number is the tensor's scale.
@@ -117,8 +122,8 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
     remarks = [f"judged at {', '.join(quantiser.assumed)}"] if quantiser.assumed else []
     if scaling.reach < _MOST_OF_THE_RANGE * scaling.largest:
         remarks.append(f"its elements reach only {scaling.reach:.4g} of {scaling.largest:g}")
-    if quantiser.stored_as:
-        remarks.append(f"that is the scale that it divides by, but it {_stores_another(quantiser)}")
+    if another := _stores_another(quantiser):
+        remarks.append(f"that is the scale that it divides by, but it {another}")
     if scaling.misses_negatives:
         remarks.append("that holds only where the largest magnitude is that of a positive element")
     if scaling.has_narrow_range:

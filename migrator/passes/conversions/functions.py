@@ -56,7 +56,8 @@ def _replace_body(edits: EditSet, candidate: Candidate, proposal: Proposal) -> N
     start, end = _after_header(function), _with_comment(source, function.body.end_byte)
     if is_docstring(first) and not candidate.marked:
         start = _with_comment(source, first.end_byte)
-    comments = worth_keeping(module, comments_between(module, start, end), source[start:end])
+    inside, changed = comments_between(module, start, end), proposal.verdict.causes
+    comments = worth_keeping(module, inside, source[start:end], [c.cause for c in changed])
     lines = [*(comment for comment in comments if not _is_among(comment, lines)), *lines]
     if candidate.marked:
         lines = [*codegen.docstring(paragraphs(candidate, proposal)).splitlines(), *lines]

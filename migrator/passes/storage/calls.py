@@ -102,7 +102,7 @@ class Calls:
             return 0
         if keyword or (position and name not in stdlib.ARRAYS):
             return None
-        return int(name in (*stdlib.ARRAYS, "Optional"))
+        return int(name in stdlib.ARRAYS)
 
     def _filled(self, module: Module, call: Node, name: str, depth: int) -> None:
         for position, (keyword, value) in enumerate(arguments(call)):
@@ -144,9 +144,10 @@ class Calls:
             self._bits_of(module, call, receiver)
         elif name == "cast" and not depth and element and ir.is_integer(element.dtype):
             self._widened(module, call, receiver, element.dtype)
+        elif name in stdlib.UNWRAP and depth:
+            flows.link(module, receiver, depth)
         elif name in stdlib.GIVES_ELEMENT or name in stdlib.LOADS:
             flows.link(module, receiver, depth + 1)
-            self._values_given(module, call, name, depth)
         elif name in stdlib.GIVES_A_VIEW:
             flows.link(module, receiver, depth)
             if name == "create_sub_buffer":
@@ -155,7 +156,7 @@ class Calls:
             flows.unreadable(module, call)
 
     def _values_given(self, module: Module, call: Node, name: str, depth: int) -> None:
-        """Link the code that a method stores, or falls back on."""
+        """Link the code that a method stores."""
         given = arguments(call)
         is_stored = name in stdlib.TAKES_CODE or (name == "resize" and given[1:])
         if given and is_stored:
@@ -180,6 +181,8 @@ class Calls:
                 flows.as_integers(module, call, f"`{name}` takes its codes for integers")
         elif name in stdlib.POINTER_CASTS:
             self._seen_as(module, call, child(attribute, "object"), depth)
+        elif name in stdlib.UNWRAP:
+            flows.link(module, call, depth)
         elif name in stdlib.GIVES_ELEMENT or name in stdlib.LOADS:
             flows.link(module, call, depth - 1)
         elif name in stdlib.GIVES_A_VIEW:

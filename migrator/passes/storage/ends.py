@@ -14,6 +14,7 @@ from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.model import Context
 from migrator.prover import recognise
+from migrator.prover.ir import is_integer
 from migrator.records import CAUSES, shortest, with_narrow
 from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Candidate, Codec, codec_of
@@ -44,6 +45,8 @@ class Ends:
         self.as_cast = cache(self._as_cast)
         for candidate in candidates:
             for codec in candidate.codecs if candidate.kind != "struct" else ():
+                if not is_integer(codec.code.dtype):
+                    continue
                 if codec.region.nodes:
                     self._add_slice(End(codec, candidate, outline(self.index, codec)))
                 else:

@@ -99,14 +99,17 @@ class Flows:
         except found.Unfollowed as why:
             self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
 
-    def _annotated(self, symbol: Symbol, annotation: Node | None, depth: int) -> None:
+    def _annotated(self, symbol: Symbol, annotation: Node | None, depth: int) -> bool:
+        """Return whether a declaration's type is one that can hold the codes."""
         spelled = spelled_type(self.index, symbol.module, annotation)
         self.retype(symbol.module, spelled, depth, annotation or symbol.identifier)
         if spelled and symbol.owner and symbol.kind == "variable":
             self.group.held_as.append((spelled.dtype, symbol.module, symbol.identifier))
+        return spelled is not None and ir.is_integer(spelled.dtype)
 
     def _join_result(self, function: Symbol, depth: int) -> None:
-        self._annotated(function, function.result, depth)
+        if not self._annotated(function, function.result, depth):
+            return
         for value in found.returned_by(function):
             self.link(function.module, value, depth)
         for formal in (formal for formal in function.formals if formal.convention == "out"):
@@ -150,8 +153,8 @@ class Flows:
     def _join_variable(self, symbol: Symbol, depth: int) -> None:
         module, node = symbol.module, symbol.node
         annotation = node.child_by_field_name("type")
-        if annotation or node.type == "formal":
-            self._annotated(symbol, annotation, depth)
+        if (annotation or node.type == "formal") and not self._annotated(symbol, annotation, depth):
+            return  # What else it holds is no part of the group.
         if (node.child_by_field_name("left") or symbol.identifier) != symbol.identifier:
             self._join_bound(symbol)
         for field in ("right", "default", "value"):

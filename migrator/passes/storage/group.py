@@ -1,9 +1,10 @@
 """A group: the declarations that share the same codes, and all that is done with them.
 
 A value's *depth* counts the containers around its codes: a code has 0, a `List[UInt16]` or a
-pointer has 1, and an `Optional[DeviceBuffer[DType.uint16]]` has 2.
+pointer has 1, and a `List[DeviceBuffer[DType.uint16]]` has 2. An `Optional` adds nothing.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -73,7 +74,7 @@ class Group:
 
     @property
     def form(self) -> Format:
-        return self.formats[0][0]
+        return Counter(form for form, _, _ in self.formats).most_common(1)[0][0]
 
     @property
     def holders(self) -> list[Symbol]:

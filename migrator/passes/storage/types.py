@@ -40,6 +40,8 @@ def spelled_type(index: Index, module: Module, node: Node | None) -> Spelled | N
             return found and found._replace(depth=int(name in stdlib.OF_A_DTYPE))
         if name in stdlib.OF_A_TYPE:
             found = element_among(index, module, given, is_dtype=False)
+            if name == "Optional":  # A container goes into one unseen.
+                return found if found and found.depth else None
             return found and found._replace(depth=found.depth + 1)
         return None
     named = t.instance(index.type_of(module, node))

@@ -1,10 +1,12 @@
 """Find the functions that take a block's maximum, scale its elements by that, and encode them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from migrator.catalog import stdlib
 from migrator.catalog.machines import Machine
+from migrator.graph.nodes import Node
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.faults import confined_to
@@ -37,6 +39,9 @@ class Quantiser:
     """The same with that number at other values, each with its spelling."""
     stored_as: str | None = None
     """The dtype that its scale is rounded to for storage, if the elements get it unrounded."""
+    stored_power: int = 0
+    """The power of two by which the E8M0 code that it stores is off the scale that it uses."""
+    is_inverted: bool = False
 
     @property
     def key(self) -> tuple[str, str]:
@@ -141,7 +146,7 @@ def _distinct(own: list[Quantiser]) -> list[Quantiser]:
     for quantiser in own:
         if quantiser.scaling:
             judged.setdefault((quantiser.scaling.form, quantiser.scaling.fingerprint), quantiser)
-    return [*judged.values()] or own[:1]
+    return [*judged.values()] or sorted(own, key=lambda q: not q.is_inverted)[:1]
 
 
 def _quantiser(
@@ -166,7 +171,9 @@ def _quantiser(
     assumed = (*settings, *sorted(f"{node.value.name}=1.0" for node in others))
     assumed += tuple(f"a tensor maximum of {size:g}" for size in {*tensor.values()})
     scaling = Scaling(scaled, given, code, sink.form, view.machine) if scaled and given else None
+    is_inverted = False
     if scaling and not scaling.is_quantiser:
+        is_inverted = scaling.is_inverted
         scaling = None
     varied = []
     for size in (4.0, 0.25) if scaling and len(others) == 1 else ():
@@ -178,4 +185,23 @@ def _quantiser(
     factors = formulas.factors(quotient)
     stored = (s.form.dtype for s in sinks if s.value in factors and not formulas.elements(s.value))
     found = Quantiser(function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale)
-    return replace(found, at_other_scales=tuple(varied), stored_as=next(stored, None))
+    codes = (formulas.as_program(code, [], item, tensor) for code in _bytes_stored(view, item))
+    powers = [scaling.offset_of(code) for code in codes if code] if scaling else []
+    return replace(
+        found,
+        at_other_scales=tuple(varied),
+        stored_as=next(stored, None),
+        stored_power=powers[0] if len(powers) == 1 else 0,
+        is_inverted=is_inverted,
+    )
+
+
+def _bytes_stored(view: "OneElement", item: Node) -> Iterator[Node]:
+    """Yield each byte that a function makes from its block's maximum alone, and stores."""
+    from migrator.targets.blocks import formulas
+
+    for effect, _ in view.top.graph.effects:
+        is_byte = effect.op == "store" and effect.args[-1].dtype == "uint8"
+        value = view.value(view.top, effect.args[-1]) if is_byte else None
+        if value and item in formulas.reduced(value) and not formulas.sources(value):
+            yield value

@@ -32,7 +32,7 @@ class Ranges:
                 pending += [node, *missing]
             elif node not in self._known:
                 is_whole = ir.is_integer(node.dtype) or node.dtype == "bool"
-                found = self._computed(node) if self.cuts.inputs[node] else None
+                found = self._computed(node) if self.cuts.inputs[node] else _masked(node)
                 self._known[node] = found or (integers.everything(node.dtype) if is_whole else None)
         return self._known[value]
 
@@ -50,6 +50,13 @@ class Ranges:
         except ir.Undecidable:
             return None
         return Interval(ran.value.lo, ran.value.hi) if ran.alive[0] else None
+
+
+def _masked(node: Node) -> Interval | None:
+    """A mask bounds even a value that is not modelled, such as a vector of several lanes."""
+    is_mask = node.op == "apply" and node.value.name == "&" and node.dtype.startswith("uint")
+    masks = [arg.value for arg in node.args if arg.op == "const"] if is_mask else []
+    return Interval(*np.array([[0], masks[:1]], node.dtype)) if masks else None
 
 
 def as_extra(known: Interval) -> ir.Extra:

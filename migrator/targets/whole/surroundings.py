@@ -131,7 +131,7 @@ def _confined(index: Index, codec: Codec) -> Codec:
             bound = nodes.constant(takes, most / codec.divisor)
             is_past = nodes.make("lt", "bool", bound, nodes.make("abs", takes, value))
             test = either(nodes.negation(is_past), nodes.make("isinf", "bool", value))
-            codec = _given(codec, value, test, f"a finite value of {most:.3g} or less")
+            codec = _given(codec, value, test, f"no finite value above {most:.3g}")
     else:
         uses = []
         for use in calls(index, codec.function):

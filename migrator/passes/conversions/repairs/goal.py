@@ -48,7 +48,8 @@ class Goal:
         form = self.old.form
         if isinstance(self.wanted, Steps):
             usual = _thinned(witnesses.telling_inputs(form), _MOST_INPUTS)
-            ends = (_thinned(side, _MOST_FAULTS) for side in self._faulty)
+            first, last = (_thinned(side, _MOST_FAULTS) for side in self._faulty)
+            ends = (first, last, (first - 1) % END, (last + 1) % END)
             return union(usual, *ends, np.array([0, SIGN, INFINITY, SIGN + INFINITY, 0x7FC00000]))
         every = np.arange(len(self.wanted.lo))
         faulty = _thinned(every[self._misses(self.old, every)], _MOST_FAULTS)
@@ -114,6 +115,10 @@ class Goal:
         is_first = np.append(True, starts[1:] != lasts[:-1] + 1)[: len(starts)]
         runs = zip(starts[is_first].tolist(), lasts[np.roll(is_first, -1)].tolist(), strict=True)
         for start, last in list(runs)[:_MOST_HINTS]:
+            if start < max(
+                form.min_normal_bits, 1 << 23
+            ):  # A test for zero may have to take all below.
+                pairs.append((0, as_float(last + 1)))
             for ends in product((max(start - 1, 0), start), (last, last + 1)):
                 for wrong, right in (ends, ends[::-1]):
                     if right & 0xFF == 0:  # A bound is a round number.

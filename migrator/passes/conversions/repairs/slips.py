@@ -14,6 +14,7 @@ from migrator.mojo.syntax.nodes import (
     arguments,
     child,
     field_text,
+    is_condition,
     line,
     parent,
     parts,
@@ -111,14 +112,29 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     for node in nodes:
         yield from _roundings(node, form) if encodes else _unsigned(node, form)
         yield from _widened_first(node)
-    for node in nodes:
-        if node.type == "integer" and (number := _number(node)) is not None:
-            yield from _numbers(node, [number + 1, number - 1])
+    wholes = [(node, _number(node) or 0) for node in nodes if node.type == "integer"]
+    steps = [(node, whole + step) for node, whole in wholes for step in (1, -1)]
+    # Where two edits would do, the one that gives the format's own bias is what was meant.
+    for node, other in sorted(steps, key=lambda step: step[1] not in (form.bias, 127 - form.bias)):
+        yield from _numbers(node, [other])
     for node in nodes:
         yield from _operators(node)
     for node in nodes:
         if (number := _number(node)) is not None:
             yield from _numbers(node, _near(node, number, form))
+    yield from _narrower_tests(nodes, form)
+
+
+def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
+    """A test of the exponent may lack one of the mantissa: `e == 15 and m == 7`."""
+    largest = (1 << form.mantissa) - 1
+    masking = re.compile(rf"& *(?:{largest}|0x0*{largest:x}|0b0*{largest:b})\b", re.IGNORECASE)
+    fields = [n for n in nodes if n.type == "variable_declaration" and masking.search(text(n))]
+    for node in nodes:
+        if field_text(node, "operator") == "==" and is_condition(node):
+            for field in (field for field in fields if field.end_byte < node.start_byte):
+                for more in (f"== {largest}", "== 0", "!= 0"):
+                    yield Slip(node, f"{text(node)} and {field_text(field, 'left')} {more}")
 
 
 def special_results(nodes: list[Node], dtype: str, ends: Ends) -> Iterator[Slip]:
@@ -135,7 +151,7 @@ def shortened_tests(body: Node) -> Iterator[Slip]:
     for statement in statements(body):
         test = statement.child_by_field_name("condition")
         if test and field_text(test, "operator") == "or" and "\n" not in text(test):
-            yield from (Slip(child(test, side), "") for side in ("left", "right"))
+            yield from (Slip(child(test, side), "") for side in ("right", "left"))
 
 
 def _comparison(node: Node) -> Node | None:

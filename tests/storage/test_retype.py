@@ -1,0 +1,131 @@
+"""--retype changes all of a group or none of it, and no result."""
+
+import re
+
+import pytest
+
+import migrator
+from tests import support
+from tests.storage.uses import BLOCKED, CODECS, RETYPED, START, function
+
+FLAGS = {"retype": ["all"], "accept": support.BFLOAT16}
+CALLS = "".join(f"        print(bitcast[DType.uint32]({name}(x)))\n" for name in RETYPED)
+MAIN = (
+    f"\n\ndef main():\n    for step in range(9):\n        var x = Float32(step) * 1.37 - 4\n{CALLS}"
+)
+PROGRAM = CODECS + "".join(function(name, *parts) for name, parts in RETYPED.items()) + MAIN
+KERNEL = """from std.gpu import global_idx
+from max.gpu.host import DeviceContext
+from std.memory import bitcast
+
+
+def kernel(codes: Pointer[UInt16, MutAnyOrigin], wide: Pointer[Float32, MutAnyOrigin]):
+    var code = codes[unsafe_offset=global_idx.x]
+    wide[unsafe_offset=global_idx.x] = Float32(bitcast[DType.float16](code))
+
+
+def main() raises:
+    var context = DeviceContext()
+    var stored = context.enqueue_create_buffer[DType.uint16](4)
+    var result = context.enqueue_create_buffer[DType.float32](4)
+    stored.enqueue_fill(0x3C00)
+    context.enqueue_function[kernel](stored, result, grid_dim=1, block_dim=4)
+"""
+
+
+def planned(root, code, **flags):
+    return migrator.plan_migration(support.write(root, {"main.mojo": code}), **FLAGS | flags)
+
+
+def states(plan):
+    return {group.name: group.status for group in plan.storage}
+
+
+@pytest.mark.on_both
+def test_retyped_storage_gives_the_same_results(version, tmp_path):
+    before = support.run(version, support.write(tmp_path, {"main.mojo": PROGRAM}, version))
+    plan = support.migrate(tmp_path, **FLAGS)
+    assert set(states(plan).values()) == {"migrated"} and len(plan.storage) >= len(RETYPED)
+    new = (tmp_path / "main.mojo").read_text()
+    assert not re.search(r"\[UInt16|: UInt16|widen|narrow", new)
+    assert support.run(version, tmp_path) == before
+    assert not migrator.plan_migration(tmp_path, **FLAGS).changes
+
+
+@pytest.mark.parametrize("name", BLOCKED)
+def test_a_use_that_would_change_blocks_its_group(name, tmp_path):
+    declarations, use, reason = BLOCKED[name]
+    code = CODECS + function(name, declarations, f"{START}{use}\n    return widen(held[0])")
+    plan = planned(tmp_path, code)
+    (group,) = plan.storage
+    assert group.status == "blocked" and reason in group.reason
+    assert "var held: List[UInt16]" in support.after(plan, "main.mojo")
+
+
+def test_now_and_later_give_the_same_tree(tmp_path):
+    now, later = (support.write(tmp_path / name, {"main.mojo": PROGRAM}) for name in "ab")
+    support.migrate(now, **FLAGS)
+    support.migrate(later, accept=support.BFLOAT16)
+    support.migrate(later, **FLAGS)
+    assert support.tree(now) == support.tree(later)
+
+
+def test_bfloat16_waits_for_its_flags(tmp_path):
+    plan = planned(tmp_path, PROGRAM, accept=[])
+    waiting = [group for group in plan.storage if group.dtype == "bfloat16"]
+    assert waiting and all("--accept nan-bits,flush" in group.reason for group in waiting)
+
+
+def test_a_name_chooses_one_group_and_a_wrong_one_lists_them(tmp_path):
+    assert states(planned(tmp_path, PROGRAM, retype=["floor"])) == {"Layer.floor": "migrated"}
+    with pytest.raises(migrator.MigrationError, match=r"no group is named 'flor'.*Layer\.floor"):
+        planned(tmp_path, PROGRAM, retype=["flor"])
+    support.migrate(tmp_path, **FLAGS | {"retype": ["floor"]})
+    assert not migrator.plan_migration(tmp_path, **FLAGS | {"retype": ["floor"]}).changes
+
+
+def test_shared_bytes_stay_and_their_view_is_cast(tmp_path):
+    code = """from std.memory import bitcast
+
+
+def first(small: ImmPointer[UInt8, _]) -> Float32:
+    return Float32(bitcast[DType.float8_e5m2](small[]))
+
+
+def either(raw: List[UInt8], is_small: Bool) -> Float32:
+    return first(raw.unsafe_ptr()) if is_small else raw.unsafe_ptr().unsafe_bitcast[Float32]()[]
+"""
+    new = support.after(planned(tmp_path, code), "main.mojo")
+    assert "raw: List[UInt8]" in new and "raw.unsafe_ptr().unsafe_bitcast[Float8_e5m2]()" in new
+
+
+def test_a_launch_joins_a_buffer_and_its_kernel(tmp_path):
+    plan = planned(tmp_path, KERNEL)
+    new = support.after(plan, "main.mojo")
+    assert [own.name for own in plan.storage[0].declarations] == ["codes", "code", "stored"]
+    assert (
+        "Pointer[Float16," in new and "buffer[DType.float16]" in new and "fill(Float16(1.0))" in new
+    )
+
+
+def test_a_closing_command_offers_it_and_explain_lists_the_declarations(tmp_path):
+    support.write(tmp_path, {"main.mojo": PROGRAM})
+    command = support.report(tmp_path)["next"][-1]
+    report = support.report(tmp_path, *command["flags"])
+    assert "--retype" in command["flags"] and command["slower"]
+    assert (
+        sum(target["status"] == "migrated" for target in report["targets"]) == command["migrated"]
+    )
+    assert {group["status"] for group in report["storage"]} == {"migrated"}
+    assert any(finding["rule"] == "slower-code" for finding in report["findings"])
+    assert "  gains\n" in support.command(tmp_path, "--explain", "Layer.gains", text=True).stdout
+
+
+def test_verify_runs_retyped_programs_and_names_the_launches_that_it_cannot_check(
+    version, tmp_path
+):
+    support.write(tmp_path, {"main.mojo": PROGRAM, "launch.mojo": KERNEL}, version)
+    flags = ("--retype", "all", "--accept", "nan-bits,flush", "--verify")
+    result = support.report(tmp_path, *flags, "--mojo", support.compiler(version))["verification"]
+    assert (result["status"], result["passed"]) == ("verified", ["main.mojo"])
+    assert any("launches in launch.mojo were not checked" in note for note in result["notes"])

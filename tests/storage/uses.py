@@ -1,0 +1,138 @@
+"""Ways to hold and to use codes. Each is the body of `def NAME(x: Float32) -> Float32`."""
+
+CODECS = """from std.math import isnan
+from std.memory import bitcast, stack_allocation, unsafe_memcpy
+from std.memory.alloc import unsafe_alloc
+
+
+def widen(code: UInt16) -> Float32:
+    return bitcast[DType.float32](UInt32(code) << 16)
+
+
+def narrow(x: Float32) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    return 0x7FC0 if isnan(x) else UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16)
+"""
+RETYPED = {
+    "listed": (
+        "",
+        """var held: List[UInt16] = [0x3F80, narrow(x), 0, 0x8000, 0x7F7F]
+    held.append(held[1] if x > 0 else held.pop())
+    var total = Float32(0)
+    for code in held:
+        total = total * 0.5 + widen(code)
+    return total""",
+    ),
+    "through_calls": (
+        """def made(x: Float32) -> List[UInt16]:
+    var result = List[UInt16](length=3, fill=0xBF00)
+    result[1] = narrow(x)
+    return result^
+
+
+def second(view: Span[UInt16, _], fallback: UInt16 = 0x4000) -> UInt16:
+    return view[1] if len(view) > 1 else fallback
+""",
+        "return widen(second(made(x))) + widen(made(x)[0])",
+    ),
+    "in_fields": (
+        """comptime HALF: UInt16 = 0x3F00
+
+
+@fieldwise_init
+struct Layer(Movable):
+    var gains: Optional[List[UInt16]]
+    var floor: UInt16
+""",
+        """var gains: List[UInt16] = [narrow(x)]
+    var layer = Layer(gains^, floor=HALF)
+    return max(widen(layer.gains.value()[0]), widen(layer.floor)) if layer.gains else 0""",
+    ),
+    "by_an_alias": (
+        """comptime Row = List[UInt16]
+
+
+def first(row: Row) -> Float32:
+    return widen(row[0])
+""",
+        """var own = Row()
+    own.append(narrow(x))
+    return first(own)""",
+    ),
+    "behind_pointers": (
+        "",
+        """var heap = unsafe_alloc[UInt16](8)
+    var stack = stack_allocation[8, UInt16]()
+    for i in range(8):
+        heap.unsafe_store(i, narrow(x + Float32(i)))
+    unsafe_memcpy(dest=stack, src=heap, count=8)
+    heap.unsafe_free()
+    var wide = stack.unsafe_load[width=4](2).cast[DType.uint32]() << 16
+    var lower = stack.unsafe_bitcast[UInt8]()[unsafe_offset=0]
+    return bitcast[DType.float32](wide).reduce_max() + Float32(lower)""",
+    ),
+    "as_halves": (
+        "",
+        """var halves: List[UInt16] = [0x3C01, 0xC000, 1]
+    halves.append(bitcast[DType.uint16](x.cast[DType.float16]()))
+    var total = Float32(0)
+    for half in halves:
+        total += Float32(bitcast[DType.float16](half))
+    return total""",
+    ),
+    "as_bytes": (
+        "",
+        """var small: List[UInt8] = [0x38, 0xB9, 0x01, 0x7E]
+    small.append(bitcast[DType.uint8](x.cast[DType.float8_e4m3fn]()))
+    small[0] = 0x3C
+    var total = Float32(0)
+    for i in range(len(small)):
+        total += Float32(bitcast[DType.float8_e4m3fn](small[i]))
+    return total""",
+    ),
+}
+"""Each with the declarations that it needs."""
+START = "var held: List[UInt16] = [narrow(x)]\n    "
+BLOCKED = {
+    "masked": ("", "held[0] &= 0x7FFF", "its codes are masked"),
+    "compared": ("", "print(held[0] == 0x3FC0)", "its codes are compared"),
+    "printed": ("", "print(held[0])", "`print` takes its codes"),
+    "converted": ("", "print(Float32(held[0]))", "converted as the integer"),
+    "indexing": ("", "print(x if [1, 2][Int(held[0])] else 0)", "used as an index"),
+    "counted": ("", "held.append(UInt16(len(held) * 2))", "computed as integers"),
+    "searched": ("", "print(0x3F80 in held)", "containers are compared"),
+    "sorted": ("", "sort(held)", "`sort` takes its codes"),
+    "two_formats": ("", "print(bitcast[DType.float16](held[0]))", "holds float16 here"),
+    "other_view": ("", "print(held.unsafe_ptr().unsafe_bitcast[Int8]()[])", "also holds int8"),
+    "foreign": ("from elsewhere import save\n", "save(held)", "cannot be read"),
+    "generic": (
+        "def size[T: Copyable](all: List[T]) -> Int:\n    return len(all)\n",
+        "print(size(held))",
+        "cannot be followed",
+    ),
+    "overloaded": (
+        "def show(all: List[UInt16]):\n    pass\n\n\ndef show(all: List[BFloat16]):\n    pass\n",
+        "show(held)",
+        "has overloads",
+    ),
+    "as_a_value": (
+        "def top(all: List[UInt16]) -> Float32:\n    return widen(all[0])\n",
+        "var chosen = top\n    print(top(held), chosen([1]))",
+        "is used as a value",
+    ),
+    "derived": (
+        "@fieldwise_init\nstruct Box(Writable):\n    var code: UInt16\n",
+        "print(Box(held[0]))",
+        "that Box derives",
+    ),
+    "truncated": (
+        "",
+        "held.append(UInt16(bitcast[DType.uint32](x) >> 16))",
+        "as integers",
+    ),
+}
+"""Each with its declarations, a use of `held`, and the reason."""
+
+
+def function(name, declarations, body):
+    return f"\n\n{declarations}\n\ndef {name}(x: Float32) -> Float32:\n    {body}\n"
