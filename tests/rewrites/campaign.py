@@ -28,7 +28,7 @@ class Campaign:
         self.composed = Counter()
         self.rewritten = Counter()
         """Both counters have a probe's kind and its value of `--accept` as their keys."""
-        self.repaired = 0
+        self.ways = Counter()
         self.failing = defaultdict(list)
         """Each kind of failure has the outcomes that show it."""
 
@@ -52,7 +52,7 @@ class Campaign:
         key = outcome.probe.kind, outcome.probe.accept
         self.composed[key] += 1
         self.rewritten[key] += outcome.is_rewritten
-        self.repaired += outcome.is_repaired
+        self.ways.update(outcome.ways)
         for kind in outcome.kinds:
             self.failing[kind].append(outcome)
 
@@ -69,7 +69,8 @@ class Campaign:
     def summary(self):
         lines = [
             f"Mojo {self.version}: {self.composed.total():,} probes composed, "
-            f"{self.rewritten.total():,} rewritten and compared, {self.repaired:,} by repairs"
+            f"{self.rewritten.total():,} rewritten and compared; {self.ways['repaired']:,} "
+            f"repaired, {self.ways['retyped']:,} retyped"
         ]
         for part, label in enumerate(("{}", "--accept {}")):
             for name in sorted({key[part] for key in self.composed}):

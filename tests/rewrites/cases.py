@@ -27,6 +27,8 @@ class Case:
         self.scope = Scope(program, name)
         self.x, self.y = self.scope.new("first"), self.scope.new("second")
         self.code, self.other_code = self.scope.new("first_code"), self.scope.new("second_code")
+        self.spare_code = self.other_code
+        """A decoder gets this in its other lanes, or after a disturbance."""
         self.scale, self.turn = self.scope.new("factor"), self.scope.new("turn")
         self.log = self.scope.new("log")
         self.lines = []

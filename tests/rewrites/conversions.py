@@ -188,7 +188,7 @@ class Conversion:
             width = case.choices.pick("width", [LANES, 1, 2, 8])
         if self.lanes:
             scalar = "Float32" if self.direction == "encode" else self.code_type
-            spare = case.y if self.direction == "encode" else case.other_code
+            spare = case.y if self.direction == "encode" else case.spare_code
             lanes = [operand] + [spare] * ((width or LANES) - 1)
             operand = f"SIMD[{dtype_of(scalar)}, {len(lanes)}]({', '.join(lanes)})"
         if self.kind == "inline":
@@ -208,7 +208,7 @@ class Conversion:
         if self.lanes or not choices.chance("reads the source itself", 0.45):
             operand = case.declare("item", operand)
             if disturbance and choices.chance("changes the local", 0.3) and not self.lanes:
-                spare = case.y if self.direction == "encode" else case.other_code
+                spare = case.y if self.direction == "encode" else case.spare_code
                 disturbance = f"{operand} = {spare}"
         mode = case.declare("mode", self._mode(case)) if self.mode_type else None
         body = self._body(case.scope, operand, case.scale, mode)

@@ -9,6 +9,7 @@ from tests.rewrites.contexts import write_context, write_direct
 from tests.rewrites.conversions import Conversion
 from tests.rewrites.formats import BF16, E4M3, E4M3_FNUZ, E5M2, E5M2_FNUZ, E8M0, FP4, FP16, Format
 from tests.rewrites.program import Program
+from tests.rewrites.storage import write_storage
 from tests.rewrites.structs import Struct
 
 FLAG_SETS = {
@@ -22,8 +23,13 @@ FLAG_SETS = {
     "infinity,overflow": 1,
     "nan,sign,infinity,zero,overflow,subnormals": 1,
     "nan,sign,infinity,zero,overflow,subnormals,rounding": 1,
+    "retype": 1,
+    "nan,sign,infinity,zero,overflow,subnormals,rounding,retype": 3,
 }
-"""Each of these values of `--accept` has its weight. Each costs one run of the tool for a batch."""
+"""Each of these values of `--accept` has its weight. Each costs one run of the tool for a batch.
+
+The word `retype` is no cause: it stands for `--retype all`.
+"""
 INCLUDED = {"nan": "nan-bits", "subnormals": "flush"}
 
 
@@ -57,12 +63,15 @@ class Probe:
 
     @property
     def flags(self):
-        return ["--accept", self.accept] if self.accept else []
+        words = [word for word in self.accept.split(",") if word]
+        causes = ",".join(word for word in words if word != "retype")
+        flags = ["--accept", causes] if causes else []
+        return [*flags, "--retype", "all"] if "retype" in words else flags
 
 
 def accepted_causes(accept):
     """Return the causes that a value of `--accept` names, with the narrow ones that they include."""
-    named = set(accept.split(",")) - {""}
+    named = set(accept.split(",")) - {"", "retype"}
     return named | {INCLUDED[cause] for cause in named & INCLUDED.keys()}
 
 
@@ -71,11 +80,15 @@ def compose(seed, package, version, flag_sets, kept=None):
     choices = Choices(seed, kept)
     accept = choices.pick("flags", flag_sets)
     accepted = accepted_causes(accept)
-    kind = choices.pick("kind", {"function": 3, "inline": 3, "struct": 4})
+    has_storage = accept.endswith("retype")
+    kinds = (
+        {"function": 3, "inline": 1} if has_storage else {"function": 3, "inline": 3, "struct": 4}
+    )
+    kind = choices.pick("kind", kinds)
     form = choices.pick("format", _format_weights(kind, accepted))
     program = Program(choices, form, accepted, version)
     code_type, directions = form.storage, ["decode", "encode"]
-    if kind != "struct":
+    if kind != "struct" and not has_storage:
         code_type = choices.pick("code type", {form.storage: 24, "UInt32": 1, "Int": 1})
         # By default these encoders are kept, and inline ones take the tool the longest.
         is_kept = form in (FP16, E8M0) and "rounding" not in accepted
@@ -89,7 +102,7 @@ def compose(seed, package, version, flag_sets, kept=None):
     elif kind == "function":
         for conversion in conversions.values():
             conversion.declare_function()
-    cases = _write_cases(program, conversions, struct, code_type)
+    cases = _write_cases(program, conversions, struct, code_type, has_storage)
     if struct:
         struct.declare()
     files = add_comments(choices.within("comments"), program.files(package))
@@ -122,12 +135,15 @@ def _format_weights(kind, accepted):
     return weights
 
 
-def _write_cases(program, conversions, struct, code_type):
+def _write_cases(program, conversions, struct, code_type, has_storage):
     choices, cases = program.choices, []
     for name, probability in (("case_a", 0.95), ("case_b", 0.5), ("case_c", 0.2)):
         if choices.chance(f"{name}/present", probability):
             cases.append(Case(program, name, code_type))
-            write_context(cases[-1], conversions, struct)
+            if has_storage:
+                write_storage(cases[-1], conversions)
+            else:
+                write_context(cases[-1], conversions, struct)
     # Causes are told from the direct cases. They also keep a struct's conversions in use.
     needs_direct = program.accepted or program.constants or not cases
     is_inline = any(conversion.kind == "inline" for conversion in conversions.values())

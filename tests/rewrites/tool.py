@@ -23,7 +23,8 @@ class Migration:
     files: dict
     findings: list = field(default_factory=list)
     error: str | None = None
-    is_repaired: bool = False
+    ways: frozenset = frozenset()
+    """It has `repaired` and `retyped` where the patch holds such changes."""
 
 
 class Tool:
@@ -44,7 +45,7 @@ class Tool:
         with tempfile.TemporaryDirectory() as folder:
             done = self._run(folder, "--help")
         assert done.returncode == 0, done.stderr
-        offered = set(re.findall(r"[\w-]+", re.sub(r"-\n\s+", "-", done.stdout))) | {""}
+        offered = set(re.findall(r"\w[\w-]*", re.sub(r"-\n\s+", "-", done.stdout))) | {""}
         return {
             accept: weight
             for accept, weight in FLAG_SETS.items()
@@ -61,7 +62,7 @@ class Tool:
         return migrations
 
     def _migrate(self, probes, version):
-        flags = ["--write", "--allow-dirty", "--no-cache", "--output-format", "json"]
+        flags = ["--write", "--allow-dirty", "--no-cache", "--quiet", "--output-format", "json"]
         with tempfile.TemporaryDirectory(prefix="rewrites-") as folder:
             root = Path(folder)
             write_project(root, [probe.files for probe in probes], version)
@@ -88,8 +89,15 @@ class Tool:
 def _part_of(probe, files, report):
     folder = f"{probe.package}/"
     targets = [target for target in report["targets"] if target["path"].startswith(folder)]
+    groups = [
+        group
+        for group in report.get("storage", [])
+        if group["declarations"][0]["path"].startswith(folder)
+    ]
+    ways = {"repaired" for target in targets for c in target["conversions"] if c.get("repairs")}
+    ways |= {"retyped" for group in groups if group["status"] == "migrated"}
     return Migration(
         {path: text for path, text in files.items() if path.startswith(folder)},
         [finding for finding in report["findings"] if (finding["path"] or "").startswith(folder)],
-        is_repaired=any(c.get("repairs") for target in targets for c in target["conversions"]),
+        ways=frozenset(ways),
     )

@@ -20,7 +20,7 @@ class Outcome:
     probe: Probe
     new_files: dict
     failures: list = field(default_factory=list)
-    is_repaired: bool = False
+    ways: frozenset = frozenset()
 
     @property
     def is_rewritten(self):
@@ -38,7 +38,7 @@ def migrate(tool, probes, version):
 
 
 def outcome_of(probe, migration):
-    outcome = Outcome(probe, migration.files, is_repaired=migration.is_repaired)
+    outcome = Outcome(probe, migration.files, ways=migration.ways)
     if migration.error:
         kind = f"the tool fails: {_gist(migration.error.splitlines()[-1])}"
         outcome.failures.append(Failure(kind, migration.error))

@@ -232,7 +232,10 @@ def _is_modelled(call: Node) -> bool:
 
 
 def _at_start(value: Node | None, variable: Node) -> Node | None:
-    if value is None or value.dtype not in (*ir.FLOATS, "uint32"):
+    if value is None:
+        return None
+    is_stored_scale = variable.dtype == nodes.MEMORY and reduced(value)
+    if value.dtype not in (*ir.FLOATS, "uint32") and not is_stored_scale:
         return None
     return make(START, value.dtype, value, value=variable.value)
 
