@@ -1,14 +1,17 @@
 """CPU time of the command against ast-grep, as ratios of medians of interleaved runs.
 
-    python benchmarks/speed.py PROJECT [--large LARGE_PROJECT] [--others PROJECT...]
+    python benchmarks/speed.py PROJECT [--large PROJECT...] [--others PROJECT...] [--old COMMAND]
 
-PROJECT should hold targets that migrate. None of the projects is changed.
+PROJECT should hold targets that migrate. None of the projects is changed. With `--old`, the cold
+runs are also held against that command, which runs another release. A project may be followed by
+`@VERSION`, if its manifests do not give its Mojo version.
 """
 
 import argparse
 import json
 import os
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -81,48 +84,65 @@ def copy(source, target):
     )
 
 
-def warm(title, ast_grep, project, runs):
-    """Before each run a function is added: to a random file, then to one that is reported on."""
-    check, chance = [TOOLS / "migrate-dtypes", "--check"], random.Random(0)
+def warm(title, check, ast_grep, project, runs):
+    """Before each run a function is added: to a random file, or to one that holds a target."""
+    chance = random.Random(0)
     said = subprocess.run([*check, "--output-format", "json"], cwd=project, capture_output=True)
-    report = json.loads(said.stdout)
-    named = [project / each["path"] for each in (*report["targets"], *report["findings"])]
-    groups = {"any file": sorted(project.rglob("*.mojo")), "a reported file": named[:1]}
+    holder = project / json.loads(said.stdout)["targets"][0]["path"]
+    groups = {"any file": sorted(project.rglob("*.mojo")), "a target's file": [holder]}
     for which, files in groups.items():
 
         def edit(files=files):
             with chance.choice(files).open("a") as file:
                 file.write(f"\n\ndef added_{chance.getrandbits(32)}():\n    print(1)\n")
 
-        compare(f"warm --check, {title}, {which}", check, ast_grep, project, 3 * runs, edit)
+        compare(f"warm --check, {title}, {which}", check, ast_grep, project, runs, edit)
+
+
+def options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("project", type=Path)
+    parser.add_argument("--large", nargs="+", default=[], help="checked cold and warm")
+    parser.add_argument("--others", nargs="+", default=[], help="checked cold")
+    parser.add_argument("--old", type=shlex.split)
+    parser.add_argument("--runs", type=int, default=5)
+    return parser.parse_args()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("project", type=Path)
-    parser.add_argument("--large", type=Path)
-    parser.add_argument("--others", type=Path, nargs="+", default=[])
-    parser.add_argument("--runs", type=int, default=5)
-    options = parser.parse_args()
-    cold, runs = [TOOLS / "migrate-dtypes", "--no-cache"], options.runs
+    given, tool = options(), TOOLS / "migrate-dtypes"
+    cold, runs = [tool, "--no-cache"], given.runs
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         ast_grep = peer(scratch)
-        before, after = (
-            checkout(copy(options.project, scratch / each)) for each in ("before", "after")
-        )
+        before = checkout(copy(given.project, scratch / "before"))
+        after = checkout(copy(given.project, scratch / "after"))
         subprocess.run([*cold, "--write", "--quiet"], cwd=after, check=True)
         compare("cold dry run", cold, ast_grep, before, runs)
-        warm("after migration", ast_grep, after, runs)
-        for each in filter(None, [options.large, *options.others]):
-            project = checkout(copy(each, scratch / "others" / each.name))
-            compare(f"cold --check, {each.name}", [*cold, "--check"], ast_grep, project, runs)
-            if each == options.large:
-                warm(each.name, ast_grep, project, runs)
-        large = copy(options.project, scratch / "large")
+        for flags in ([], ["--quiet"]) if given.old else ():
+            ours, old = [*cold, *flags], [*given.old, "--no-cache", *flags]
+            compare(" ".join(["cold dry run, against --old", *flags]), ours, old, before, runs)
+        warm("after migration", [tool, "--check"], ast_grep, after, runs)
+
+        for entry in [*given.large, *given.others]:
+            path, _, version = entry.partition("@")
+            project = checkout(copy(path, scratch / "others" / Path(path).name))
+            flags = ["--check", *(["--mojo-version", version] if version else [])]
+            title, check = f"cold --check, {project.name}", [*cold, *flags]
+            # One run of a very large project takes long enough to be steady.
+            own_runs = 1 if len(list(project.rglob("*.mojo"))) > 2000 else runs
+            compare(title, check, ast_grep, project, own_runs)
+            if entry in given.large:
+                warm(project.name, [tool, *flags], ast_grep, project, own_runs)
+            elif given.old:
+                old = [*given.old, "--no-cache", *flags]
+                compare(f"{title}, against --old", check, old, project, runs)
+
+        large = copy(given.project, scratch / "large")
         for number in range(9):
-            copy(options.project, large / f"copy{number}")
+            copy(given.project, large / f"copy{number}")
         compare("ten copies, against one", [*cold, checkout(large)], [*cold, before], scratch, 1)
 
 

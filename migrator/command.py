@@ -49,7 +49,8 @@ def execute(options: Namespace) -> int:
         plan = reformat(plan, project, compiler) if options.reformat else plan
         run = run._replace(plan=plan)
         if options.verify:
-            run = run._replace(verification=verify(run, compiler, quiet=options.quiet))
+            cache = None if options.no_cache else Cache()
+            run = run._replace(verification=verify(run, compiler, cache, quiet=options.quiet))
     failed = bool(run.verification and run.verification.failed)
     written = options.write and not failed and bool(plan.changes)
     backup = apply_plan(plan, allow_dirty=options.allow_dirty) if written else None
@@ -110,7 +111,7 @@ def _plan(project: Project, options: Namespace) -> Plan:
 
     from migrator.plan.planner import make_plan
 
-    return make_plan(project, cache=cache)
+    return make_plan(project, cache=cache, may_fork=True)
 
 
 def _explain(run: Outcome, options: Namespace) -> int:

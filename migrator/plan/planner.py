@@ -30,6 +30,7 @@ from migrator.targets.find import find_candidates
 from migrator.targets.model import Candidate
 from migrator.targets.prefilter.files import candidate_modules, may_hold_storage
 from migrator.targets.prefilter.remembered import EmptyFiles
+from migrator.targets.prefilter.workers import searched_apart
 
 if TYPE_CHECKING:
     from migrator.plan.closing.commands import Planner
@@ -42,14 +43,23 @@ def make_plan(
     *,
     exhaustive: bool = False,
     cache: Cache | None = None,
+    may_fork: bool = False,
 ) -> Plan:
     """`exhaustive` turns off every shortcut, for the tests that compare the two."""
     modules = modules or Modules(project.sources, project.links, project.root.name)
     with keeping_in(cache):
-        plan = _planned(project, without_leftovers(modules), exhaustive, cache)
+        plan = _planned(project, without_leftovers(modules), _Way(exhaustive, cache, may_fork))
     if cache:
         cache.trim()
     return plan
+
+
+class _Way(NamedTuple):
+    """How to search. None of it changes a result."""
+
+    exhaustive: bool
+    cache: Cache | None
+    may_fork: bool
 
 
 class _Found(NamedTuple):
@@ -57,15 +67,29 @@ class _Found(NamedTuple):
     searched: list[Module]
 
 
-def _find(context: Context, reporter: Reporter, exhaustive: bool, cache: Cache | None) -> _Found:
-    project, index, modules = context.project, context.index, context.index.modules
+def _worth_searching(context: Context, known: EmptyFiles | None, way: _Way) -> list[Module]:
+    modules = context.index.modules
+    if way.exhaustive:
+        return list(modules.all.values())
+
+    def empty_among(files: list[Module]) -> list[Module]:
+        return find_candidates(context.index, context.project, files).empty
+
+    files = candidate_modules(modules, known.paths if known else ())
+    for found in searched_apart(modules, files, empty_among) if way.may_fork else ():
+        files = [file for file in files if file.path not in found.paths]
+        if known:
+            known.add(found)
+    return files
+
+
+def _find(context: Context, reporter: Reporter, way: _Way) -> _Found:
+    project, index = context.project, context.index
     named = (module for name in project.config.dtypes for module in modules_for(context, name))
-    known = cache and EmptyFiles(cache, project, modules)
-    skipped = known.paths if known else ()
-    skimmed = modules.all.values() if exhaustive else candidate_modules(modules, skipped)
-    searched = [*dict.fromkeys([*skimmed, *named])]
+    known = EmptyFiles(way.cache, project, index.modules) if way.cache else None
+    searched = [*dict.fromkeys([*_worth_searching(context, known, way), *named])]
     candidates, doubts, empty, claims = find_candidates(
-        index, project, searched, exhaustive=exhaustive
+        index, project, searched, exhaustive=way.exhaustive
     )
     if known:
         known.save(empty)
@@ -89,24 +113,24 @@ def _context(project: Project, modules: Modules) -> Context:
     return Context(project, Index(modules), Suppressions())
 
 
-def _closing(planner: "Planner", cache: Cache | None) -> Closing:
+def _closing(planner: "Planner", way: _Way) -> Closing:
     from migrator.plan.closing.commands import Planner, closing
 
     def for_project(project: Project) -> Planner:
         context = _context(project, planner.context.index.modules)
-        candidates = _find(context, Reporter(context), False, cache).candidates
+        candidates = _find(context, Reporter(context), way).candidates
         return Planner(
             context, candidates, scan.check(context, exhaustive=False).edits, planner.done
         )
 
-    with keeping_in(cache):
+    with keeping_in(way.cache):
         return closing(planner, for_project)
 
 
-def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache | None) -> Plan:
-    context = _context(project, modules)
+def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
+    context, exhaustive = _context(project, modules), way.exhaustive
     index, reporter = context.index, Reporter(context)
-    candidates, searched = _find(context, reporter, exhaustive, cache)
+    candidates, searched = _find(context, reporter, way)
     quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
     blocks = report_scales(context, reporter, quantisers)
     report_nibbles(context, reporter, candidates)
@@ -164,7 +188,7 @@ def _planned(project: Project, modules: Modules, exhaustive: bool, cache: Cache 
             return Closing((), {})
         from migrator.plan.closing.commands import Planner
 
-        return _closing(Planner(context, candidates, hazards.edits, done), cache)
+        return _closing(Planner(context, candidates, hazards.edits, done), way)
 
     found = (targets, tuple(sorted(selected(project.config, findings))), tuple(changes), removed)
     return Plan(

@@ -36,7 +36,7 @@ def recalled_plan(project: Project, cache: Cache) -> Plan:
     def afresh() -> Plan:
         from migrator.plan.planner import make_plan
 
-        return make_plan(project, modules, cache=cache)
+        return make_plan(project, modules, cache=cache, may_fork=True)
 
     key = project.fingerprint
     with suppress(pickle.UnpicklingError, EOFError):

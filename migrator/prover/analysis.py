@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -194,6 +194,9 @@ class Analysis:
         """The standard's results for these causes and its own for the rest, if all are known."""
         if not causes or (self._obstacle and not self._only_fails):
             return None if isinstance(self.behaviour, Undecidable) else self.behaviour
+        return _mixed(self, frozenset(causes), machine)
+
+    def _accepting(self, causes: Collection[str], machine: Machine) -> Behaviour | None:
         form = self.form
         if self.program.encodes:
             causes = set(causes) - ({"nan"} if form.special == "none" else set())
@@ -290,6 +293,9 @@ class Analysis:
             expected = once.value.lo if encodes else once.value.lo * 2
         is_sure = bool(once.certain.all() and twice.certain.all())
         return is_sure and np.array_equal(twice.value.lo, expected, equal_nan=True)
+
+
+_mixed = lru_cache(maxsize=8)(Analysis._accepting)
 
 
 def _explains(against_rule: Verdict, against_cast: Verdict) -> bool:

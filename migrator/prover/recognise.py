@@ -294,12 +294,16 @@ def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
         results = results.view(np.float32)
     numbers, spans = numbers_tried()
 
+    is_unchanged = known & (results == numbers)
+
     def score(form: Format) -> float:
         codes, grid = codes_tried(form), standard.values(form)
+        stays = float(is_unchanged[spans[form.dtype]][np.isfinite(grid[codes])].mean())
+        if stays < _ENOUGH_TO_ROUND:
+            return 0.0
         inner, at = codes[codes % form.magnitudes < form.largest], spans[f"between {form.dtype}"]
-        stays = (known & (results == numbers))[spans[form.dtype]][np.isfinite(grid[codes])]
         moves = known[at] & ((results[at] == grid[inner]) | (results[at] == grid[inner + 1]))
-        return float(min(stays.mean(), moves.mean()))
+        return min(stays, float(moves.mean()))
 
     form = max(FORMATS.values(), key=score)
     # One that knows no subnormals is a little nearer to the finer twin, but keeps the other's top.

@@ -43,8 +43,8 @@ def decimal(value: float) -> str:
 def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = False) -> Verdict:
     if old.same(new):
         return Verdict("equivalent")
-    starts, kinds = _encoder_kinds(old, new, form)
-    sizes, a, b = np.diff(starts, append=END), old.at(starts), new.at(starts)
+    starts, kinds, a, b = _encoder_kinds(old, new, form)
+    sizes = np.diff(starts, append=END)
     differs = (a != b) & ~((kinds == 0) & skip_nans) & is_outcome(fate_of(a))
     only_nan = differs & standard.is_nan(form, a) & standard.is_nan(form, b)
     differs &= ~only_nan
@@ -63,8 +63,9 @@ def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = 
     return _verdict(causes, int(sizes[only_nan].sum()), "different")
 
 
-def _encoder_kinds(old: Steps, new: Steps, form: Format) -> tuple[Array, Array]:
-    """Ranges of inputs on which both are constant, and the cause of any difference on each."""
+@lru_cache(maxsize=2)
+def _encoder_kinds(old: Steps, new: Steps, form: Format) -> tuple[Array, Array, Array, Array]:
+    """Return the ranges on which both are constant, each with a cause and with both codes."""
     saturated = min(_saturation(table, form) for table in (old, new))
     edges = np.array([0, 1, form.min_normal_bits, saturated, INFINITY, INFINITY + 1])
     starts = union(old.starts, new.starts, edges, edges + SIGN)
@@ -79,7 +80,7 @@ def _encoder_kinds(old: Steps, new: Steps, form: Format) -> tuple[Array, Array]:
     tests = [magnitude > INFINITY, (starts >= SIGN) & drops_sign, magnitude == INFINITY]
     tests += [(magnitude == 0) | (are_zeros & (a != b) & form.signed), magnitude >= saturated]
     tests.append(magnitude < form.min_normal_bits)
-    return starts, np.select(tests, range(len(tests)), len(tests))
+    return starts, np.select(tests, range(len(tests)), len(tests)), a, b
 
 
 def _decoder_kinds(codes: Array, a: Array, b: Array, form: Format) -> Array:
@@ -94,8 +95,7 @@ def _among(kinds: Array, causes: Collection[str]) -> Array:
 
 def mixed_encoder(old: Steps, new: Steps, form: Format, causes: Collection[str]) -> Steps:
     """The new codes where they differ for one of these causes, and else the old."""
-    starts, kinds = _encoder_kinds(old, new, form)
-    was, now = old.at(starts), new.at(starts)
+    starts, kinds, was, now = _encoder_kinds(old, new, form)
     changes = _among(kinds, causes)
     if "nan-bits" in causes:
         changes |= standard.is_nan(form, was) & standard.is_nan(form, now)

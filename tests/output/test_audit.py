@@ -99,3 +99,8 @@ def test_a_plot_marks_single_inputs_and_names_a_private_target(tmp_path):
     (axes,) = figure.axes
     assert axes.get_legend().get_texts()[0].get_text().startswith("_nibble")
     assert axes.lines[-1].get_xdata().tolist() == [0.25, 1.25, 2.5, 5.0]
+
+
+def test_a_scale_that_a_field_holds_is_followed_into_the_loop():
+    (quantiser,) = migrator.plan_migration(support.FIXTURES / "demo").quantisers
+    assert (quantiser.name, quantiser.worst_loss) == ("Block.__init__", 0.5)

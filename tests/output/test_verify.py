@@ -355,3 +355,23 @@ def test_changed_output_is_seen(last_lines, tmp_path):
     ]
     (found,) = verify(support.outcome(replace(plan, changes=tuple(changes))), compiler).regressions
     assert found.startswith("main.mojo: its output changed")
+
+
+def test_the_unchanged_program_runs_again_only_if_something_differs(tmp_path):
+    log, output = tmp_path / "calls.txt", tmp_path / "output.txt"
+    cases = f'*/main.mojo*) echo "$1 $*" >> {log}; cat {output};;'
+    root = scripted(small(tmp_path / "project"), cases)
+
+    def calls():
+        log.write_text("")
+        command(root, "--verify", env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+        lines = log.read_text().splitlines()
+        assert all(line.startswith("run ") for line in lines)
+        return [side for line in lines for side in ("before", "after") if f"/{side}/" in line]
+
+    output.write_text("56\n")
+    assert (calls(), calls()) == (["before", "after"], ["after"])
+    output.write_text("57\n")
+    assert calls() == ["after", "before"]
+    write(root, {"data.txt": "new"})
+    assert calls() == ["before", "after"]

@@ -1,6 +1,6 @@
 """Describe the public surface of whichever migrate-dtypes is on the path, as sorted lines.
 
-surface.txt is what this printed for the first release.
+Each surface.txt is what this printed for that release.
 """
 
 import dataclasses
@@ -61,7 +61,7 @@ def report():
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         (root / "mini.mojo").write_bytes(
-            (Path(__file__).parent / "interrupted/quant/mini.mojo").read_bytes()
+            (Path(__file__).parent / "0.1/interrupted/quant/mini.mojo").read_bytes()
         )
         (root / "scale.mojo").write_text(UNDECIDED)
         (root / "migrate-dtypes.toml").write_text('dtypes = { scale = "float8_e8m0fnu" }\n')

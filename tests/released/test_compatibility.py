@@ -1,7 +1,7 @@
-"""What the first release offered still works, and what it stored still opens.
+"""What each release offered still works, and what it stored still opens.
 
-That release wrote `migrated`, and was killed halfway through writing `interrupted`. Never refresh
-either of them or surface.txt. The state folder is stored under a name that git does not ignore.
+Each release has a folder. It wrote `migrated`, and was killed halfway through writing `interrupted`.
+Never refresh any of it. The state folder is stored under a name that git does not ignore.
 """
 
 import hashlib
@@ -16,6 +16,7 @@ from tests.released.surface import surface
 from tests.support import command, found, migrate, run, statuses, tree, write
 
 HERE = Path(__file__).parent
+RELEASES = ["0.1", "0.2"]
 
 
 def stored(name, tmp_path):
@@ -26,8 +27,9 @@ def stored(name, tmp_path):
     return root
 
 
-def test_the_public_surface_is_still_there():
-    assert set((HERE / "surface.txt").read_text().splitlines()) - set(surface()) == set()
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_public_surface_is_still_there(release):
+    assert set((HERE / release / "surface.txt").read_text().splitlines()) - set(surface()) == set()
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_the_public_surface_is_still_there():
     ],
 )
 def test_settings_in_either_file(setting, tmp_path):
-    root = stored("migrated", tmp_path)
+    root = stored("0.1/migrated", tmp_path)
     own = migrator.plan_migration(write(root, {"migrate-dtypes.toml": setting}))._project.config
     (root / "migrate-dtypes.toml").unlink()
     default = migrator.plan_migration(root)._project.config
@@ -54,7 +56,7 @@ def test_settings_in_either_file(setting, tmp_path):
 
 
 def test_exit_statuses(tmp_path):
-    mini = (HERE / "interrupted/quant/mini.mojo").read_text()
+    mini = (HERE / "0.1/interrupted/quant/mini.mojo").read_text()
     root = write(tmp_path, {"mini.mojo": mini})
     assert command(root).returncode == 0
     assert command(root, "--check").returncode == 1
@@ -68,7 +70,7 @@ def test_exit_statuses(tmp_path):
 
 
 def test_a_migrated_tree_has_nothing_left_to_do(tmp_path):
-    plan = migrator.plan_migration(stored("migrated", tmp_path))
+    plan = migrator.plan_migration(stored("0.1/migrated", tmp_path))
     assert (plan.changes, statuses(plan)) == ((), {"Brain": "kept"})
     assert [each for each in plan.findings if each.severity != "note"] == []
     assert found(plan, "unused-suppression") == found(plan, "unknown-format") == []
@@ -76,8 +78,8 @@ def test_a_migrated_tree_has_nothing_left_to_do(tmp_path):
 
 @pytest.mark.compiler
 def test_a_migrated_tree_takes_native_numerics_and_more_packed_code(tmp_path):
-    root = stored("migrated", tmp_path)
-    more = (HERE / "interrupted/quant/weights.mojo").read_text()
+    root = stored("0.1/migrated", tmp_path)
+    more = (HERE / "0.1/interrupted/quant/weights.mojo").read_text()
     plan = migrate(write(root, {"quant/more.mojo": more}), native=["all"])
     assert {each.name for each in plan.targets if each.native} == {"Power", "Nibble", "Mini"}
     assert "fp4_load(" in (root / "quant/more.mojo").read_text()
@@ -86,8 +88,25 @@ def test_a_migrated_tree_takes_native_numerics_and_more_packed_code(tmp_path):
     assert migrator.plan_migration(root, native=["all"]).changes == ()
 
 
-def test_an_unfinished_write_is_rolled_back(tmp_path):
-    root = stored("interrupted", tmp_path)
+def test_a_tree_with_a_native_bfloat16_keeps_it_and_its_settings(tmp_path):
+    plan = migrator.plan_migration(stored("0.2/migrated", tmp_path))
+    assert (plan.changes, plan._project.cpus) == ((), ["x86-64", "arm64"])
+    assert [each for each in plan.findings if each.severity != "note"] == []
+    assert statuses(plan) == {"Brain": "kept", "widen": "kept", "truncate": "kept"}
+
+
+@pytest.mark.compiler
+def test_a_tree_with_a_native_bfloat16_takes_the_standard_numerics(tmp_path):
+    root = stored("0.2/migrated", tmp_path)
+    assert run("1.2", root).startswith("Mini(1.0) 0x38 1.0\n")
+    migrate(root, native=["all"])
+    assert run("1.2", root).startswith("Mini(1.125) 0x39 1.125\n")
+    assert migrator.plan_migration(root, native=["all"]).changes == ()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_unfinished_write_is_rolled_back(release, tmp_path):
+    root = stored(f"{release}/interrupted", tmp_path)
     journal = json.loads((root / ".migrate-dtypes/journal.json").read_text())
 
     def digests():
@@ -101,5 +120,5 @@ def test_an_unfinished_write_is_rolled_back(tmp_path):
     done = command(root, "--write", "--exclude", "*", text=True)
     assert is_original(), done.stderr
     assert not (root / ".migrate-dtypes").exists()
-    assert command(root, "--write").returncode == 0
-    assert set(tree(root)) == set(tree(HERE / "migrated"))
+    assert command(root, "--write", "--accept", "nan-bits,flush").returncode == 0
+    assert set(tree(root)) == set(tree(HERE / release / "migrated"))

@@ -175,7 +175,7 @@ class Graphs:
             self.index.modules.watching(user.path, name)
 
         def build() -> bool:
-            for holder in self.index.modules.mentioning([name.encode(errors="replace")]):
+            for holder in self.index.modules.defining(name.encode(errors="replace")):
                 for method in () if holder.problem else self.index.declarations(holder):
                     if method.owner and method.name == name and method.kind == "function":
                         graph = self.finished(method, Binding())

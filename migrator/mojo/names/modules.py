@@ -10,7 +10,7 @@ from tree_sitter import Node, Tree
 
 from migrator.mojo.markers import PREFIX, Marker, target_markers
 from migrator.mojo.names.layout import Layout
-from migrator.mojo.names.texts import Text, WordIndex
+from migrator.mojo.names.texts import Text, WordIndex, question
 from migrator.mojo.syntax import limits
 from migrator.mojo.syntax.identifiers import spell
 from migrator.mojo.syntax.nodes import (
@@ -30,6 +30,12 @@ _INVISIBLE_NAMES = {
     "\u200b".encode(): "a zero-width space",
 }
 _INVISIBLE = re.compile(b"(?!\r\n)(?:%s)" % b"|".join(_INVISIBLE_NAMES))
+_INDENTED_FUNCTION = re.compile(rb"[ \t](?:def|fn)\b[\s\\]*(\w+|`[^`\n]*`)")
+
+
+@question
+def _indented_functions(source: bytes) -> set[bytes]:
+    return {name.strip(b"`") for name in _INDENTED_FUNCTION.findall(source)}
 
 
 class Module(Text):
@@ -197,6 +203,11 @@ class Modules:
     def importing(self, stem: str) -> list[Module]:
         """The modules that may import a module of this name."""
         return self.mentioning({spell(stem).encode(errors="surrogateescape")})
+
+    def defining(self, method: bytes) -> list[Module]:
+        """Return the modules that may have a method of this name. It parses none."""
+        users = self.mentioning([method])
+        return [module for module in users if method.strip(b"`") in module.ask(_indented_functions)]
 
     def watching(self, user: str, name: str) -> list[Module]:
         """Return the files that mention a name, and note that the file `user` depends on those."""

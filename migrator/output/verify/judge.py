@@ -19,24 +19,36 @@ from migrator.output.verify.assertions import Traced, new_failures
 from migrator.output.verify.builds import Build, Builds
 from migrator.output.verify.compiler import Compiler, Run
 from migrator.output.verify.copies import copy_of, program_builds, run_all
+from migrator.output.verify.earlier import EarlierRuns
 from migrator.output.verify.printed import comparable_lines
 from migrator.output.verify.verification import Verification
 from migrator.plan.explain.evidence import Claim
+from migrator.project.cache import Cache
 from migrator.project.tree import SUFFIXES
 
 _DIAGNOSTIC = re.compile(r"(?m)^(?:\./)?([^\n:]+):(\d+):\d+: (error|warning): (.*)$")
 
 
-def verify(outcome: Outcome, compiler: Compiler, *, quiet: bool = False) -> Verification:
+def verify(
+    outcome: Outcome, compiler: Compiler, cache: Cache | None = None, *, quiet: bool = False
+) -> Verification:
     with tempfile.TemporaryDirectory(prefix="migrate-dtypes-") as scratch:
-        judge = _Judge(outcome, compiler, Path(scratch).resolve(), quiet=quiet)
+        judge = _Judge(outcome, compiler, Path(scratch).resolve(), cache, quiet=quiet)
         run_all("Verifying", list(judge.jobs()), quiet=quiet)
         judge.name_failures(quiet=quiet)
     return judge.conclusion()
 
 
 class _Judge:
-    def __init__(self, outcome: Outcome, compiler: Compiler, scratch: Path, *, quiet: bool) -> None:
+    def __init__(
+        self,
+        outcome: Outcome,
+        compiler: Compiler,
+        scratch: Path,
+        cache: Cache | None,
+        *,
+        quiet: bool,
+    ) -> None:
         plan = self.plan = outcome.plan
         self.project, self.evidence = outcome.project, outcome.evidence()
         self.scratch = scratch
@@ -47,6 +59,7 @@ class _Judge:
             copy_of(self.project, scratch / name, compiler) for name in ("before", "after")
         )
         self.after.write(self.files)
+        self.earlier = EarlierRuns(self.before, cache)
         self.programs = program_builds(
             self.builds, self.evidence.programs, self.before, quiet=quiet
         )
@@ -118,7 +131,8 @@ class _Judge:
 
     def jobs(self) -> Iterator[Callable[[], None]]:
         yield from (partial(self._program, build) for build in self.programs)
-        yield from (partial(self._diagnose, path) for path in self.sources)
+        programs = {build.path for build in self.programs}
+        yield from (partial(self._diagnose, path) for path in self.sources if path not in programs)
         if self.evidence.launches:
             yield self._launches
         if self.evidence.claims:
@@ -155,7 +169,9 @@ class _Judge:
 
     def _program(self, build: Build) -> None:
         path = build.path
-        before, after = (tree.run(build) for tree in (self.before, self.after))
+        before, after = self._both_runs(build)
+        if path in self.sources and not before.status == after.status == 0:
+            self._diagnose(path)
         if before.status == 0:
             self.passed_before.add(build)
             if path in self.changes:
@@ -168,6 +184,15 @@ class _Judge:
             self.compiled.add(path)
         if not (before.status == 0 and self._has_changed_output(build, before, after)):
             self.result.passed.append(self.project.shown(path))
+
+    def _both_runs(self, build: Build) -> tuple[Run, Run]:
+        """A run from the cache may only confirm that nothing changed."""
+        recalled = self.earlier.recalled(build)
+        before, after = recalled or self.earlier.run(build), self.after.run(build)
+        old, new = (comparable_lines(run.printed, self.project.root) for run in (before, after))
+        if recalled and (after.status != 0 or old != new):
+            before = self.earlier.run(build)
+        return before, after
 
     def _has_changed_output(self, build: Build, before: Run, after: Run) -> bool:
         """Record a regression if a program prints something else, and was not meant to."""

@@ -1,13 +1,22 @@
 """Remember the files in which a search found nothing, until anything that it looked at changes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from migrator.mojo.names.modules import Module, Modules
 from migrator.project.cache import Cache
 from migrator.project.tree import Project
 from migrator.targets.prefilter.files import closure, helpers_in, kinds_in
+
+
+class Emptiness(NamedTuple):
+    """The files in which a search found nothing, with what its `Modules` recorded."""
+
+    paths: set[str]
+    consulted: dict[str, set[str]]
+    watched: dict[str, set[str]]
 
 
 class EmptyFiles:
@@ -29,13 +38,26 @@ class EmptyFiles:
         # A file can change only the imports that name it.
         for path in digests.keys() ^ self._digests.keys() if digests else ():
             changed.update(each.path for each in modules.importing(PurePosixPath(path).stem))
-        self._consulted = {k: set(v) for k, v in consulted.items() if k not in changed}
-        self._watched = {k: set(v) for k, v in watched.items() if k not in changed}
+        self.paths: set[str] = set()
+        self._consulted: dict[str, set[str]] = {}
+        self._watched: dict[str, set[str]] = {}
+        consulted, watched = (
+            {path: set(own) for path, own in record.items() if path not in changed}
+            for record in (consulted, watched)
+        )
+        self.add(Emptiness(set(paths), consulted, watched), changed)
+
+    def add(self, found: Emptiness, changed: Set[str] = frozenset()) -> None:
+        """Take in another search's result, less what depends on some changed files."""
+        modules = self._modules
+        for path, seen in found.consulted.items():
+            self._consulted.setdefault(path, set()).update(seen)
         # A changed file may hold a new use of a name.
-        for path, names in self._watched.items():
+        for path, names in found.watched.items():
+            self._watched.setdefault(path, set()).update(names)
             users = modules.mentioning(each.encode(errors="surrogateescape") for each in names)
             self._consulted.setdefault(path, set()).update(each.path for each in users)
-        self.paths: set[str] = set(paths) - closure(changed, self._consulted.items())
+        self.paths |= found.paths - closure(set(changed), self._consulted.items())
         looked_at = ((each, {user}) for user, seen in self._consulted.items() for each in seen)
         for path in closure(self.paths, looked_at) & modules.all.keys():
             modules.all[path].is_read = True

@@ -59,6 +59,10 @@ class Goal:
         """Return on which of the `inputs` some code does not give what is wanted."""
         return self._misses(code, self.inputs)
 
+    def mends_any(self, code: Codec, missed: Array) -> bool:
+        """Try only the inputs that were missed. They are few, and often leave a loop at once."""
+        return not self._misses(code, self.inputs[missed]).all()
+
     def _misses(self, code: Codec, inputs: Array) -> Array:
         program, form = code.program, code.form
         given = tabulate.inputs_between(program, inputs, inputs).lo if code.encodes else inputs

@@ -113,8 +113,10 @@ class _Search:
             if self.tries > _MOST_TRIES or len(self.disproven) >= _MOST_PROOFS:
                 return None
             new = self._program_with(slip)
-            missed = self.goal.misses(replace(self.old, program=new)) if new else self.missed
-            if (missed & ~self.missed).any() or (missed == self.missed).all():
+            if not new or not self.goal.mends_any(replace(self.old, program=new), self.missed):
+                continue
+            missed = self.goal.misses(replace(self.old, program=new))
+            if (missed & ~self.missed).any():
                 continue
             self.helpful[slip] = self.missed & ~missed
             self._choose()
