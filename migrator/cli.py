@@ -3,9 +3,9 @@
 import argparse
 import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from migrator import __version__
 from migrator.errors import MigrationError, described
@@ -24,117 +24,82 @@ def _names(value: str) -> list[str]:
     return value.split(",")
 
 
+_LIST: dict[str, Any] = {"type": _names, "action": "extend"}
+_SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
+"""A switch that is not given leaves its setting to the configuration."""
+
+
 def parser() -> argparse.ArgumentParser:
     made = _Parser(
         prog="migrate-dtypes",
-        description="Move Mojo code from hand-written low-precision floats to the native dtypes. "
-        "By default it is a dry run: the patch goes to stdout and the report to stderr.",
+        description="Find the hand-written low-precision floats in Mojo code, and move them to the "
+        "native dtypes. With no flags it changes no file and no result: it prints a patch on "
+        "stdout, and on stderr a report that ends with what to run next.",
+        epilog="A target is a struct, a function or some lines that implement such a format. Name "
+        "one as NAME, PATH:NAME or PATH:LINE. Lists take commas.",
         allow_abbrev=False,
     )
     add = made.add_argument
-    add(
-        "path", nargs="?", default=".", metavar="PATH", help="a project, a folder of one, or a file"
-    )
-    add("--write", action="store_true", help="apply the migration")
-    add(
-        "--check",
-        action="store_true",
-        help="findings only; with --write, fix and fail if anything changed",
-    )
+    add("path", nargs="?", default=".", metavar="PATH", help="a project, a folder or a file")
+    add("--version", action="version", version=f"%(prog)s {__version__}")
+    _add_changes(made.add_argument_group("what to change").add_argument)
+    _add_writing(made.add_argument_group("applying a patch").add_argument)
+    _add_checking(made.add_argument_group("checking and output").add_argument)
+    _add_project(made.add_argument_group("the project").add_argument)
+    return made
+
+
+def _add_changes(add: Callable[..., object]) -> None:
+    takes = f"take the standard's results for these causes only: {', '.join(ACCEPTABLE)}"
+    add("--accept", **_LIST, metavar="CAUSES", help=takes)
     add(
         "--native",
-        type=_names,
-        action="extend",
+        **_LIST,
         metavar="NAMES",
-        help="give these targets, or `all`, the standard numerics",
+        help="take them for every cause, in these targets or `all`",
     )
-    add(
-        "--accept",
-        type=_names,
-        action="extend",
-        metavar="CAUSES",
-        help=f"take the standard behaviour for these causes only: {', '.join(ACCEPTABLE)}",
-    )
-    add(
-        "--retype",
-        type=_names,
-        action="extend",
-        metavar="NAMES",
-        help="give these groups of integer storage, or `all`, the native dtype",
-    )
-    add(
-        "--machines",
-        type=_names,
-        action="extend",
-        metavar="LIST",
-        help="what the code runs on, such as x86-64,arm64,sm_90; else the manifest's platforms",
-    )
-    add(
-        "--strict",
-        action="store_true",
-        default=None,
-        help="with --check, conversions that are wrong on finite values fail too",
-    )
-    add(
-        "--hook",
-        action="store_true",
-        help="a quiet --check of tracked files; only errors and what --write clears fail it",
-    )
-    for flag, does in (("--select", "report only"), ("--ignore", "do not report")):
-        add(flag, type=_names, action="extend", metavar="RULES", help=f"{does} these rule ids")
-    add("--only", type=_names, action="extend", metavar="NAMES", help="migrate only these targets")
-    add(
-        "--exclude",
-        action="append",
-        metavar="GLOB",
-        help="leave matching files alone; may be repeated",
-    )
-    add(
-        "--keep-tests",
-        action="store_true",
-        default=None,
-        help="keep tests that --native makes obsolete",
-    )
-    add(
-        "--fit-tests",
-        action="store_true",
-        default=None,
-        help="with --native or --accept, run the affected tests and widen the bounds that fail",
-    )
-    add(
-        "--fix-hazards",
-        action="store_true",
-        default=None,
-        help="also fix packed FP4 indexing, which changes behaviour",
-    )
+    retypes = "give these groups of integer storage, or `all`, the native dtype"
+    add("--retype", **_LIST, metavar="NAMES", help=retypes)
+    add("--only", **_LIST, metavar="NAMES", help="migrate only these targets")
+    add("--fix-hazards", **_SWITCH, help="also fix packed FP4 indexing, which changes behaviour")
+    add("--keep-tests", **_SWITCH, help="keep tests that --native makes obsolete")
+    fits = "with --native or --accept, run the affected tests and widen the bounds that fail"
+    add("--fit-tests", **_SWITCH, help=fits)
+
+
+def _add_writing(add: Callable[..., object]) -> None:
+    add("--write", action="store_true", help="apply the patch")
     add("--verify", action="store_true", help="compile and test before and after, in a copy")
-    add(
-        "--reformat",
-        action="store_true",
-        help="run `mojo format` on changed files that were formatted before",
-    )
-    add("--explain", metavar="NAME", help="a target's verdicts in full, or a rule's explanation")
-    add("--plot", metavar="FILE", help="with --explain, draw old against native error")
-    add(
-        "--output-format",
-        choices=FORMATS,
-        default="text",
-        help="anything but text replaces the patch",
-    )
-    add("--mojo", metavar="PATH", help="the compiler for --verify, --fit-tests and --reformat")
-    add(
-        "--mojo-args",
-        action="append",
-        metavar="ARGS",
-        help="further compiler arguments for --verify and --fit-tests, such as '-I vendor -D N=1'",
-    )
-    add("--mojo-version", metavar="V", help="the version to write for, in place of the project's")
+    formats = "run `mojo format` on changed files that were formatted before"
+    add("--reformat", action="store_true", help=formats)
     add("--allow-dirty", action="store_true", help="overwrite files that have uncommitted changes")
+
+
+def _add_checking(add: Callable[..., object]) -> None:
+    checks = "print findings only; with --write, fix them and fail if anything changed"
+    add("--check", action="store_true", help=checks)
+    hooks = "a quiet --check of tracked files; only errors and what --write clears fail it"
+    add("--hook", action="store_true", help=hooks)
+    add("--strict", **_SWITCH, help="with --check, fail on wrong conversions and quantisers too")
+    add("--select", **_LIST, metavar="RULES", help="report only these rule ids")
+    add("--ignore", **_LIST, metavar="RULES", help="do not report these rule ids")
+    add("--explain", metavar="NAME", help="all about a target, a quantiser, some storage or a rule")
+    add("--plot", metavar="FILE", help="with --explain, draw the old error against the native one")
+    add("--output-format", choices=FORMATS, default="text", help="all but text replace the patch")
+    add("--quiet", action="store_true", help="print no report and no notes")
+
+
+def _add_project(add: Callable[..., object]) -> None:
+    runs_on = "what the code runs on, such as x86-64,arm64,sm_90; else the manifest's platforms"
+    add("--machines", **_LIST, metavar="LIST", help=runs_on)
+    add("--mojo-version", metavar="V", help="the version to write for, in place of the project's")
+    add("--mojo", metavar="PATH", help="the compiler for --verify, --fit-tests and --reformat")
+    further = "further compiler arguments for --verify and --fit-tests, such as '-I vendor -D N=1'"
+    add("--mojo-args", action="append", metavar="ARGS", help=further)
+    leaves = "leave matching files alone; may be repeated"
+    add("--exclude", action="append", metavar="GLOB", help=leaves)
     add("--tracked-only", action="store_true", help="ignore files that git does not track")
     add("--no-cache", action="store_true", help="neither read nor write the cache")
-    add("--quiet", action="store_true", help="no report and no notes")
-    add("--version", action="version", version=f"%(prog)s {__version__}")
-    return made
 
 
 def main(argv: Sequence[str] | None = None) -> int:

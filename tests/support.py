@@ -133,10 +133,14 @@ def commit(root):
     return root
 
 
-def command(*arguments, may_fail=False, **options):
+def environment():
     env = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": _RESULTS.name}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, each start takes a second more.
-    env |= options.pop("env", {})
+    return env
+
+
+def command(*arguments, may_fail=False, **options):
+    env = environment() | options.pop("env", {})
     done = subprocess.run(
         [sys.executable, "-m", "migrator", *map(str, arguments)],
         capture_output=True,

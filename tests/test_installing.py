@@ -1,6 +1,7 @@
 """The wheel, the sdist, a git URL and the hooks, each used from outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,12 +21,31 @@ def repository(tmp_path_factory):
     return commit(shutil.copytree(ROOT, copy, ignore=built))
 
 
+@pytest.fixture(scope="module")
+def packages(repository, tmp_path_factory):
+    dist = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, "-m", "build", "--outdir", dist, repository], check=True)
+    [wheel], [sdist] = (list(dist.glob(f"*{suffix}")) for suffix in (".whl", ".tar.gz"))
+    return wheel, sdist
+
+
 @pytest.mark.compiler
-def test_the_wheel_the_sdist_and_a_git_url_each_run_the_main_job(repository, tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository], check=True
-    )
-    [wheel], [sdist] = (list(tmp_path.glob(f"dist/*{suffix}")) for suffix in (".whl", ".tar.gz"))
+def test_the_manuals_hook_runs_from_the_wheel_with_no_c_compiler(packages, tmp_path):
+    page = (ROOT / "docs/ci.md").read_text()
+    config = re.search(r"```yaml\n(repos:\n  - repo: local.*?)```", page, re.DOTALL)[1]
+    root = fixture("demo", tmp_path / "demo")
+    (root / ".pre-commit-config.yaml").write_text(re.sub("<.*>", packages[0].as_uri(), config))
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    env = os.environ | {"PRE_COMMIT_HOME": str(tmp_path / "hooks"), "PATH": str(tmp_path / "bin")}
+    hook = [sys.executable, "-m", "pre_commit", "run", "--all-files"]
+    done = subprocess.run(hook, cwd=commit(root), env=env, capture_output=True, text=True)
+    assert "quant/mini.mojo:9:8: warning[legacy-dtype]" in done.stdout, done.stdout
+
+
+@pytest.mark.compiler
+def test_the_wheel_the_sdist_and_a_git_url_each_run_the_main_job(repository, packages, tmp_path):
+    wheel, sdist = packages
     assert "-cp311-abi3-" in wheel.name
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     demo, tools = fixture("demo", tmp_path / "demo"), tmp_path / "env/bin"
