@@ -52,12 +52,8 @@ def parser() -> argparse.ArgumentParser:
 def _add_changes(add: Callable[..., object]) -> None:
     takes = f"take the standard's results for these causes only: {', '.join(ACCEPTABLE)}"
     add("--accept", **_LIST, metavar="CAUSES", help=takes)
-    add(
-        "--native",
-        **_LIST,
-        metavar="NAMES",
-        help="take them for every cause, in these targets or `all`",
-    )
+    native = "give these targets, or `all`, the standard's results throughout, even if slower"
+    add("--native", **_LIST, metavar="NAMES", help=native)
     retypes = "give these groups of integer storage, or `all`, the native dtype"
     add("--retype", **_LIST, metavar="NAMES", help=retypes)
     add("--only", **_LIST, metavar="NAMES", help="migrate only these targets")
@@ -78,7 +74,7 @@ def _add_writing(add: Callable[..., object]) -> None:
 def _add_checking(add: Callable[..., object]) -> None:
     checks = "print findings only; with --write, fix them and fail if anything changed"
     add("--check", action="store_true", help=checks)
-    hooks = "a quiet --check of tracked files; only errors and what --write clears fail it"
+    hooks = "check tracked files quietly, and fail only on errors and on what --write would fix"
     add("--hook", action="store_true", help=hooks)
     add("--strict", **_SWITCH, help="with --check, fail on wrong conversions and quantisers too")
     add("--select", **_LIST, metavar="RULES", help="report only these rule ids")
@@ -90,7 +86,7 @@ def _add_checking(add: Callable[..., object]) -> None:
 
 
 def _add_project(add: Callable[..., object]) -> None:
-    runs_on = "what the code runs on, such as x86-64,arm64,sm_90; else the manifest's platforms"
+    runs_on = "such as x86-64,arm64,sm_90; if no CPU is named, the manifest's platforms count"
     add("--machines", **_LIST, metavar="LIST", help=runs_on)
     add("--mojo-version", metavar="V", help="the version to write for, in place of the project's")
     add("--mojo", metavar="PATH", help="the compiler for --verify, --fit-tests and --reformat")

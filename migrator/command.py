@@ -140,7 +140,7 @@ def _explain(run: Outcome, options: Namespace) -> int:
         known = {*(each.name for each in plan.targets), *(each.key[1] for each in every)}
         names = ", ".join(sorted(known)) or "none"
         raise MigrationError(
-            f"{options.explain!r} is no rule, target or storage; the targets are: {names}"
+            f"{options.explain!r} is no rule id, target or storage; the targets are: {names}"
         )
     if options.plot:
         from migrator.output.report.plot import plot

@@ -138,7 +138,10 @@ def _guest_settings(folder: Path, name: str) -> dict[str, Any] | None:
 def _tool_table(name: str, document: dict[str, Any]) -> dict[str, Any] | None:
     for keys in _tables(document, 3):
         if keys[:2] != ("tool", _NAME) and _resembles_ours(keys):
-            raise MigrationError(f"{name}: [{'.'.join(keys)}] is not read; write [tool.{_NAME}]")
+            where = "" if name == "pyproject.toml" else " in pyproject.toml"
+            raise MigrationError(
+                f"{name}: [{'.'.join(keys)}] is not read; write [tool.{_NAME}]{where}"
+            )
     found = section(document, "tool").get(_NAME)
     if found is not None and not isinstance(found, dict):
         raise MigrationError(f"{name}: tool.{_NAME} must be a table")
@@ -208,9 +211,11 @@ def _known(key: str, names: tuple[str, ...], origin: str) -> tuple[str, ...]:
         if key == "accept" and name not in ACCEPTABLE:
             raise MigrationError(
                 f"{origin}{key}: unknown cause {name!r}; the causes are {', '.join(ACCEPTABLE)}"
+                ", and --native takes them all"
             )
         if key == "machines" and plain_name(name) not in machine_names():
-            raise _unknown(f"{origin}{key}: unknown machine", name, machine_names())
+            error = _unknown(f"{origin}{key}: unknown machine", name, machine_names())
+            raise MigrationError(f"{error}. A GPU goes by its architecture, as sm_90 for an H100")
         if key in ("select", "ignore") and not any(selects(name, rule) for rule in rule_ids()):
             raise _unknown(f"{origin}{key}: unknown rule", name, rule_ids())
     return tuple(dict.fromkeys(names)) if key in ("accept", "machines") else names

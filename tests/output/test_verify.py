@@ -16,6 +16,7 @@ from tests import support
 from tests.support import command, fixture, quant, source, tree, write
 
 MAIN = "from mini import Mini\n\ndef main():\n    print(Mini.pack(1.1).raw)\n"
+NO_TABLES = "*/probe?.mojo*) exit 1;;"
 
 
 def small(root, **more):
@@ -359,7 +360,7 @@ def test_changed_output_is_seen(last_lines, tmp_path):
 
 def test_the_unchanged_program_runs_again_only_if_something_differs(tmp_path):
     log, output = tmp_path / "calls.txt", tmp_path / "output.txt"
-    cases = f'*/main.mojo*) echo "$1 $*" >> {log}; cat {output};;'
+    cases = f'*/main.mojo*) echo "$1 $*" >> {log}; cat {output};; {NO_TABLES}'
     root = scripted(small(tmp_path / "project"), cases)
 
     def calls():
@@ -375,3 +376,21 @@ def test_the_unchanged_program_runs_again_only_if_something_differs(tmp_path):
     assert calls() == ["after", "before"]
     write(root, {"data.txt": "new"})
     assert calls() == ["before", "after"]
+
+
+def test_nothing_is_recalled_if_a_program_writes_a_file(tmp_path):
+    log = tmp_path / "calls.txt"
+    root = scripted(
+        small(tmp_path / "project"), f'*/main.mojo*) echo "$*" >> {log}; : > made;; {NO_TABLES}'
+    )
+    for _ in range(2):
+        command(root, "--verify", env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+    assert log.read_text().count("/before/project/main.mojo") == 2
+
+
+def test_other_output_is_noted_where_it_is_allowed(tmp_path):
+    root = scripted(
+        small(tmp_path), f"*/before/*main.mojo*) echo 56;; */main.mojo*) echo 57;; {NO_TABLES}"
+    )
+    notes = support.report(root, "--verify", "--native", "all")["verification"]["notes"]
+    assert "main.mojo: it prints something else, as this run allows" in notes

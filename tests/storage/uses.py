@@ -48,6 +48,33 @@ struct Layer(Movable):
     var layer = Layer(gains^, floor=HALF)
     return max(widen(layer.gains.value()[0]), widen(layer.floor)) if layer.gains else 0""",
     ),
+    "in_a_comprehension": (
+        "",
+        """var held: List[UInt16] = [narrow(x + Float32(i)) for i in range(3)]
+    var twice = [code for code in held]
+    return widen(twice[2])""",
+    ),
+    "joined": (
+        "",
+        """var front = List(length=2, fill=UInt16(0x4000))
+    var back: List[UInt16] = [narrow(x)]
+    front += [0x3F80]
+    front += back^
+    var both = front + [0x4040]
+    return widen(both[0]) + widen(both[2]) + widen(both[3]) + widen(both[4])""",
+    ),
+    "with_a_default": (
+        "",
+        """var maybe: Optional[List[UInt16]] = None
+    var given = maybe^.or_else([0x4000])
+    return widen(given[0]) + x""",
+    ),
+    "seen_as_vectors": (
+        "",
+        """var lanes = List[UInt16](length=4, fill=narrow(x))
+    var all = lanes.unsafe_ptr().unsafe_bitcast[SIMD[DType.bfloat16, 4]]()[]
+    return all.cast[DType.float32]().reduce_add() + widen(lanes[0])""",
+    ),
     "by_an_alias": (
         """comptime Row = List[UInt16]
 
@@ -100,7 +127,7 @@ BLOCKED = {
     "converted": ("", "print(Float32(held[0]))", "converted as the integer"),
     "indexing": ("", "print(x if [1, 2][Int(held[0])] else 0)", "used as an index"),
     "counted": ("", "held.append(UInt16(len(held) * 2))", "computed as integers"),
-    "searched": ("", "print(0x3F80 in held)", "containers are compared"),
+    "searched": ("", "print(0x3F80 in held)", "`in` takes its codes for integers"),
     "sorted": ("", "sort(held)", "`sort` takes its codes"),
     "two_formats": ("", "print(bitcast[DType.float16](held[0]))", "holds float16 here"),
     "other_view": ("", "print(held.unsafe_ptr().unsafe_bitcast[Int8]()[])", "also holds int8"),
@@ -124,6 +151,44 @@ BLOCKED = {
         "@fieldwise_init\nstruct Box(Writable):\n    var code: UInt16\n",
         "print(Box(held[0]))",
         "that Box derives",
+    ),
+    "represented": (
+        "@fieldwise_init\nstruct Box(Writable):\n    var code: UInt16\n\n    def write_to(self, mut writer: Some[Writer]):\n        pass\n",
+        "print(repr(Box(held[0])))",
+        "`write_repr_to` that Box derives",
+    ),
+    "inherited": (
+        "trait Showy(Writable):\n    pass\n\n\ncomptime Both = Copyable & Showy\n\n\n@fieldwise_init\nstruct Box(Both):\n    var code: UInt16\n",
+        "print(Box(held[0]))",
+        "that Box derives",
+    ),
+    "reflected": (
+        "@fieldwise_init\nstruct Box:\n    var code: UInt16\n",
+        "print(reflect[Box].field_ref[0](Box(held[0])))",
+        "uses reflection",
+    ),
+    "built_unseen": (
+        '@fieldwise_init("implicit")\nstruct Box:\n    var code: UInt16\n',
+        "_ = Box(held[0])",
+        "where no call is written",
+    ),
+    "rival_constructors": (
+        "struct Box:\n    def __init__(out self, code: UInt16):\n        pass\n\n    def __init__(out self, value: BFloat16):\n        pass\n",
+        "_ = Box(held[0])",
+        "another constructor",
+    ),
+    "spread": (
+        "def widen_all(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32, 4]:\n    return bitcast[DType.float32, 4](codes.cast[DType.uint32]() << 16)\n",
+        "print(widen_all(held[0]))",
+        "spread over several lanes",
+    ),
+    "spread_bits": ("", "print(SIMD[DType.bfloat16, 4](from_bits=held[0]))", "spread over"),
+    "chained": ("", "var other: List[Int] = [0]\n    other[0] = held[0] = 1", "cannot be followed"),
+    "as_a_place": ("", "var other = [1]\n    other.insert(Int(held[0]), 7)", "as an index"),
+    "narrowed": (
+        "",
+        "held[0] = UInt16(SIMD[DType.uint8, 1](held[0]))",
+        "uint8 does not hold all",
     ),
     "truncated": (
         "",

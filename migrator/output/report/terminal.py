@@ -127,7 +127,12 @@ def _ending(run: Outcome) -> list[str]:
     if run.verification and run.verification.regressions:
         return [f"Nothing was written ({todo}), because of the regressions.", *_past_old_tests(run)]
     if run.verification and run.verification.failed:
-        return [f"Nothing was written ({todo}), because nothing could be checked."]
+        writing = own_command(run, [*flags_of(run.project, {}), "--write"])
+        return [
+            f"Nothing was written ({todo}), because nothing could be checked.",
+            "Name a compiler that builds the project with --mojo, or write without verifying:",
+            f"  {writing}",
+        ]
     return [
         f"Nothing was written ({todo}). Apply with --write, or pipe the patch to:",
         f"  {git_apply(run.patch_base)}",
@@ -153,6 +158,8 @@ def _past_old_tests(run: Outcome) -> list[str]:
 
 
 def _next_steps(run: Outcome) -> list[str]:
+    if run.verification and run.verification.failed:
+        return []
     lines = []
     for command in run.commands:
         lines += textwrap.wrap(
@@ -161,6 +168,7 @@ def _next_steps(run: Outcome) -> list[str]:
         lines.append(f"  {own_command(run, command.flags)}")
     if lines:
         return [
+            "" if run.plan.changes else "This run changes nothing.",
             "Next, one of these. Each shows its patch; add --verify --write to apply it:",
             *lines,
         ]

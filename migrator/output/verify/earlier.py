@@ -18,6 +18,7 @@ class EarlierRuns:
     def __init__(self, copy: Copy, cache: Cache | None) -> None:
         self._copy, self._cache = copy, cache
         self._files = _digest_of(copy) if cache else ""
+        self._passed: dict[Build, Run] = {}
 
     def recalled(self, build: Build) -> Run | None:
         stored = self._cache.get(self._key(build)) if self._cache else None
@@ -28,10 +29,15 @@ class EarlierRuns:
     def run(self, build: Build) -> Run:
         """Only a pass is kept, and none that imports from outside the project."""
         run = self._copy.run(build)
-        is_inside = not any(os.path.isabs(flag.folder or "") for flag in build.flags)
-        if self._cache and run.status == 0 and is_inside:
-            self._cache.put(self._key(build), json.dumps([run.stdout, run.stderr]).encode())
+        if run.status == 0 and not any(os.path.isabs(flag.folder or "") for flag in build.flags):
+            self._passed[build] = run
         return run
+
+    def save(self) -> None:
+        """If a program wrote a file, another may need that, so all have to run each time."""
+        if self._cache and self._passed and _digest_of(self._copy) == self._files:
+            for build, run in self._passed.items():
+                self._cache.put(self._key(build), json.dumps([run.stdout, run.stderr]).encode())
 
     def _key(self, build: Build) -> bytes:
         return repr((self._files, self._toolchain, build)).encode()

@@ -35,6 +35,7 @@ def verify(
     with tempfile.TemporaryDirectory(prefix="migrate-dtypes-") as scratch:
         judge = _Judge(outcome, compiler, Path(scratch).resolve(), cache, quiet=quiet)
         run_all("Verifying", list(judge.jobs()), quiet=quiet)
+        judge.earlier.save()
         judge.name_failures(quiet=quiet)
     return judge.conclusion()
 
@@ -189,10 +190,13 @@ class _Judge:
         """A run from the cache may only confirm that nothing changed."""
         recalled = self.earlier.recalled(build)
         before, after = recalled or self.earlier.run(build), self.after.run(build)
-        old, new = (comparable_lines(run.printed, self.project.root) for run in (before, after))
-        if recalled and (after.status != 0 or old != new):
+        if recalled and (after.status != 0 or not self._print_the_same(before, after)):
             before = self.earlier.run(build)
         return before, after
+
+    def _print_the_same(self, before: Run, after: Run) -> bool:
+        old, new = (comparable_lines(run.printed, self.project.root) for run in (before, after))
+        return old == new
 
     def _has_changed_output(self, build: Build, before: Run, after: Run) -> bool:
         """Record a regression if a program prints something else, and was not meant to."""
@@ -202,8 +206,10 @@ class _Judge:
             for each in self.plan.findings
         )
         where = None if may_differ else self._differs(build, before, after)
+        shown = self.project.shown(build.path)
+        if self.evidence.programs[build.path] and not self._print_the_same(before, after):
+            self.result.notes.append(f"{shown}: it prints something else, as this run allows")
         if where:
-            shown = self.project.shown(build.path)
             self.result.regressions.append(f"{shown}: its output changed; {where}")
         return where is not None
 

@@ -22,17 +22,26 @@ _SIZES = ("length", "capacity", "uninitialized", "unsafe_uninit_length", "unsafe
 """The keywords of constructors that take no code."""
 
 
+def _code_stored(call: Node, method: str) -> Node | None:
+    """Return the argument that a method puts in its container."""
+    given = arguments(call)
+    if not given or (method == "resize" and not given[1:]):
+        return None
+    by_name = (value for keyword, value in given if keyword in ("val", "value", "fill"))
+    return next(by_name, given[-1][1])
+
+
 class Calls:
     def __init__(self, flows: "Flows") -> None:
         self.flows, self.index, self.group = flows, flows.index, flows.group
 
-    def _parameters(self, call: Node) -> list[tuple[str, Node]]:
-        callee = child(call, "function")
-        return arguments(callee) if callee.type == "subscript" else []
+    def parameters(self, call: Node) -> list[tuple[str, Node]]:
+        callee = call.child_by_field_name("function")
+        return arguments(callee) if callee and callee.type == "subscript" else []
 
     def _element(self, module: Module, call: Node) -> Spelled | None:
         """Return the type or the dtype among a call's parameters."""
-        given = self._parameters(call)
+        given = self.parameters(call)
         by_dtype = element_among(self.index, module, given, is_dtype=True)
         return by_dtype or element_among(self.index, module, given, is_dtype=False)
 
@@ -80,6 +89,7 @@ class Calls:
             self._filled(module, call, name, depth)
         elif library_name(self.index, module, child(call, "function")) == "SIMD" and given:
             self.flows.retype(module, made, 0, call)
+            self.group.widened.append((made.dtype, module, call))
             for _, value in given:
                 self.flows.link(module, value, 0)
         elif len(given) == 1 and not given[0][0] and ir.is_integer(made.dtype):
@@ -144,8 +154,11 @@ class Calls:
             self._bits_of(module, call, receiver)
         elif name == "cast" and not depth and element and ir.is_integer(element.dtype):
             self._widened(module, call, receiver, element.dtype)
-        elif name in stdlib.UNWRAP and depth:
-            flows.link(module, receiver, depth)
+        elif name in (*stdlib.UNWRAP, "or_else") and depth:
+            for optional in (receiver, *(default for _, default in arguments(call))):
+                flows.link(module, optional, depth)
+        elif name == "or_else":
+            flows.unreadable(module, call)
         elif name in stdlib.GIVES_ELEMENT or name in stdlib.LOADS:
             flows.link(module, receiver, depth + 1)
         elif name in stdlib.GIVES_A_VIEW:
@@ -154,14 +167,6 @@ class Calls:
                 flows.retype(module, element, depth - 1, call)
         else:
             flows.unreadable(module, call)
-
-    def _values_given(self, module: Module, call: Node, name: str, depth: int) -> None:
-        """Link the code that a method stores."""
-        given = arguments(call)
-        is_stored = name in stdlib.TAKES_CODE or (name == "resize" and given[1:])
-        if given and is_stored:
-            by_name = (value for keyword, value in given if keyword in ("val", "value", "fill"))
-            self.flows.link(module, next(by_name, given[-1][1]), depth)
 
     def member(self, module: Module, attribute: Node, depth: int) -> None:
         """Take in `codes.name`, or the call of it."""
@@ -181,14 +186,15 @@ class Calls:
                 flows.as_integers(module, call, f"`{name}` takes its codes for integers")
         elif name in stdlib.POINTER_CASTS:
             self._seen_as(module, call, child(attribute, "object"), depth)
-        elif name in stdlib.UNWRAP:
+        elif name in (*stdlib.UNWRAP, "or_else"):
             flows.link(module, call, depth)
         elif name in stdlib.GIVES_ELEMENT or name in stdlib.LOADS:
             flows.link(module, call, depth - 1)
         elif name in stdlib.GIVES_A_VIEW:
             flows.link(module, call, depth)
         elif name in stdlib.TAKES_CODE or name == "resize":
-            self._values_given(module, call, name, depth - 1)
+            if code := _code_stored(call, name):
+                flows.link(module, code, depth - 1)
         elif name in stdlib.COPY_ELEMENTS:
             self._copied(module, call, depth)
         elif name not in stdlib.IGNORE_ELEMENTS:
@@ -201,7 +207,8 @@ class Calls:
             self.group.block(Obstacle.OTHER_VIEW, module, call, "it is also seen as another type")
         elif element.dtype in FORMATS:
             self.flows.is_of(FORMATS[element.dtype], module, call)
-            self._unwrap(module, call, pointer)
+            if not element.is_vector:
+                self._unwrap(module, call, pointer)
         elif element.dtype == own:
             self.flows.link(module, call, depth)
         elif element.dtype != "uint8":
@@ -220,6 +227,8 @@ class Calls:
         at, keyword = next((at, k) for at, (k, v) in enumerate(arguments(call)) if v == value)
         if made and made.dtype in FORMATS and keyword == "from_bits":
             flows.is_of(FORMATS[made.dtype], module, call)
+            if made.is_vector:
+                flows.require_vector(module, value)
             self._unwrap(module, call, value)
         elif made and not made.depth:
             self._converted(module, call, made, depth)
@@ -234,14 +243,17 @@ class Calls:
             self._to_a_kernel(module, call, value, depth)
         elif name == "bitcast" and not depth:
             self._read_as(module, call, value)
-        elif name == "rebind":
+        elif name == "rebind" or (method and method[1] == "or_else" and depth):
             flows.link(module, call, depth)
         elif name in stdlib.COPY_ELEMENTS or (method and method[1] in stdlib.COPY_ELEMENTS):
             self._copied(module, call, depth)
             if method and len(arguments(call)) == 1:
                 flows.link(module, method[0], depth)
         elif method and method[1] in (*stdlib.TAKES_CODE, "resize"):
-            flows.link(module, method[0], depth + 1)
+            if value == _code_stored(call, method[1]):
+                flows.link(module, method[0], depth + 1)
+            else:
+                flows.as_integers(module, call, "a code is used as an index or a size")
         elif name in (*stdlib.PRINTERS, "hex", "bin", "hash", "sort", "min", "max"):
             flows.as_integers(module, call, f"`{name}` takes its codes for integers")
         elif not depth or name not in stdlib.IGNORE_ELEMENTS:
@@ -282,7 +294,9 @@ class Calls:
         if own is None or own.function is None or formal is None:
             return self.flows.unreadable(module, call)
         end = self.flows.ends.of(own.function)
-        if end and not end.codec.encodes and not depth and formal is own.function.inputs[0]:
+        if end and depth:
+            return self.flows.unreadable(module, call)
+        if end and not end.codec.encodes and formal is own.function.inputs[0]:
             return self.flows.ends_at(end, module, call, value)
         return self._join_formal(own.function, formal, depth)
 

@@ -1,5 +1,6 @@
 """Find every expression that gives a declaration its value, or takes it from there."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from tree_sitter import Node
 from migrator.catalog import stdlib
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import is_reference
-from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.names.symbols import External, Symbol
 from migrator.mojo.syntax.nodes import (
     ancestors,
     arguments,
@@ -85,6 +86,7 @@ def calls_to(index: Index, function: Symbol) -> list[Place]:
     if {"export", "implicit"} & {*function.decorators}:
         raise Unfollowed(*place, f"{function.name} is called where no call is written")
     if struct and function.name == "__init__":
+        require_plain_constructors(index, struct, function)
         made = constructions(index, struct)
         return [(m, call) for m, call in made if _may_call(index, m, call, function)]
     if function.overloads[1:]:
@@ -123,10 +125,61 @@ def _trait_names(struct: Symbol) -> list[Node]:
     return [node for node in (walk(listed) if listed else ()) if node.type == "identifier"]
 
 
+def _inherited_names(index: Index, holder: Symbol) -> list[str]:
+    """Return the names of a struct's traits, through the project's own traits and aliases."""
+    holders, names = [holder], []
+    for current in holders:
+        value = current.node.child_by_field_name("right") if current.kind == "constant" else None
+        for node in walk(value) if value else _trait_names(current):
+            meant = index.entity_of(current.module, node)
+            names.append(meant.name if isinstance(meant, External) else text(node))
+            if isinstance(meant, Symbol) and meant not in holders:
+                holders.append(meant)
+    return names
+
+
 def derived_method(index: Index, struct: Symbol) -> str | None:
     """Return a method that the compiler writes from a struct's fields, if it writes one."""
-    needed = (stdlib.DERIVED.get(text(name)) for name in _trait_names(struct))
+    needed = [stdlib.DERIVED.get(name) for name in _inherited_names(index, struct)]
+    if "write_to" in needed and _may_be_represented(index, struct):
+        needed.append("write_repr_to")
     return next((name for name in needed if name and name not in index.members(struct)), None)
+
+
+def _may_be_represented(index: Index, struct: Symbol) -> bool:
+    """A container, or a struct around it, prints it as `repr` does."""
+    held = (parent(use).type for _, use in uses_of(index, struct))
+    users = index.modules.mentioning([encoded(struct.identifier)])
+    return (
+        bool(index.modules.mentioning([b"repr", b"write_repr_to"]))
+        or any(module.holds(b"!r") for module in users)
+        or any(above in ("indices", "variable_declaration") for above in held)
+        or any(parent(call).type == "list" for _, call in constructions(index, struct))
+    )
+
+
+def require_no_reflection(index: Index, field: Symbol) -> None:
+    """Raises Unfollowed."""
+    for module in index.modules.mentioning([b"reflect", b"reflection", b"__struct_field_ref"]):
+        why = f"{module.path} uses reflection, which can read any field"
+        raise Unfollowed(field.module, field.identifier, why)
+
+
+def require_plain_constructors(index: Index, struct: Symbol, own: Symbol | None) -> None:
+    """Raise Unfollowed unless one constructor can change alone. None is the fieldwise one."""
+    place = (struct.module, struct.identifier)
+    decorators = (text(node) for node in struct.node.named_children if node.type == "decorator")
+    if own is None and any("implicit" in decorator for decorator in decorators):
+        raise Unfollowed(*place, f"{struct.name} is built where no call is written")
+    count = len(own.inputs) if own else len(index.fields(struct))
+    for other in index.members(struct).get("__init__", []):
+        types = " ".join(text(formal.annotation) for formal in other.inputs)
+        may_take_floats = re.search("loat|Scalar|SIMD", types) or other.parameters
+        required = sum(formal.default is None for formal in other.inputs)
+        if other is not own and may_take_floats and required <= count <= len(other.inputs):
+            raise Unfollowed(
+                *place, f"a call might then choose another constructor of {struct.name}"
+            )
 
 
 def constructions(index: Index, struct: Symbol) -> list[Place]:

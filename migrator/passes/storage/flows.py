@@ -14,6 +14,7 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text
 from migrator.mojo.types.infer import Index
+from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.calls import Calls
 from migrator.passes.storage.ends import End, Ends
@@ -22,6 +23,7 @@ from migrator.passes.storage.types import Spelled, spelled_type
 from migrator.prover import ir
 
 _TRANSPARENT = ("parenthesized_expression", "transfer")
+_NUMBERS = ("Int", "UInt", "IntLiteral", "Scalar")
 _DECLARING = ("variable_declaration", "assignment", "constant_declaration")
 _ARITHMETIC = ("binary_operator", "unary_operator", "augmented_assignment")
 
@@ -67,7 +69,18 @@ class Flows:
         self.is_of(end.form, module, node)
         if isinstance(why := self.ends.as_cast(end), str):
             self.group.block(Obstacle.CONVERSION, module, node, why)
+        is_inferred = end.codec.function.parameters and not self.calls.parameters(node)
+        if inner and end.codec.takes.vector and not is_inferred:
+            self.require_vector(module, inner)
         self.group.change(Spot("conversion", module, node, inner, end=end))
+
+    def require_vector(self, module: Module, value: Node) -> None:
+        """A scalar is spread over the lanes that a call wants, and a cast would not do that."""
+        method = method_parts(value) if value.type == "call" else None
+        is_wide_load = method and method[1] in stdlib.LOADS and method[2]
+        if self.index.type_of(module, value).name != "SIMD" and not is_wide_load:
+            why = "one value may be spread over several lanes here"
+            self.group.block(Obstacle.UNREADABLE, module, value, why)
 
     def retype(self, module: Module, spelled: Spelled | None, depth: int, at: Node) -> None:
         """Take in a type that has to change."""
@@ -177,7 +190,11 @@ class Flows:
         if method := found.derived_method(self.index, struct):
             why = f"the `{method}` that {struct.name} derives shows or compares the codes"
             self.as_integers(field.module, field.identifier, why)
-        for module, call in found.constructions(self.index, struct) if struct.is_fieldwise else ():
+        found.require_no_reflection(self.index, field)
+        if not struct.is_fieldwise:
+            return
+        found.require_plain_constructors(self.index, struct, None)
+        for module, call in found.constructions(self.index, struct):
             for own, value in found.by_field(self.index, module, call):
                 if own is field:
                     self.link(module, value, depth)
@@ -195,6 +212,8 @@ class Flows:
                 self.link(module, child(node, side), depth)
         elif node.type == "list" and depth:
             self._listed(module, node, depth)
+        elif _is_list_comprehension(node) and depth:
+            self.link(module, child(node, "element"), depth - 1)
         elif node.type in ("identifier", "attribute"):
             self._named(module, node, depth)
         elif node.type == "subscript" and not self.index.call_of(module, node):
@@ -205,7 +224,7 @@ class Flows:
         elif node.type in _ARITHMETIC and not depth:
             self.as_integers(module, node, "it also holds numbers that are computed as integers")
         elif node.type == "binary_operator" and field_text(node, "operator") in ("+", "-"):
-            self.link(module, child(node, "left"), depth)
+            self._added(module, node, depth)
         elif node.type != "none":
             self.unreadable(module, node)
 
@@ -233,7 +252,11 @@ class Flows:
             code = thing.expr.value if ir.is_integer(thing.expr.dtype) else None
         if not isinstance(code, int) or effects:
             return False
-        if isinstance(named, Symbol) and len(found.uses_of(self.index, named)) == 1:
+        if (
+            isinstance(named, Symbol)
+            and not named.owner
+            and len(found.uses_of(self.index, named)) == 1
+        ):
             # Its only use is this one, so it can keep its name.
             module, node = named.module, child(named.node, "right")
             if annotation := named.node.child_by_field_name("type"):
@@ -262,7 +285,7 @@ class Flows:
                 self._taken_by(module, above, depth)
         elif above.type in (*_TRANSPARENT, "conditional_expression"):
             self.link(module, above, depth)
-        elif above.type == "list":
+        elif above.type == "list" or _is_list_comprehension(above):
             self.link(module, above, depth + 1)
         elif above.type in _DECLARING:
             self._assigned(module, above, node, depth)
@@ -277,13 +300,13 @@ class Flows:
         elif (holder := _bracket_around(node)) and holder.type == "arguments":
             self.calls.argument(module, parent(holder), node, depth)
         elif holder or above.type in ("comparison", *_ARITHMETIC):
-            self._computed(module, above, role, depth)
+            self._computed(module, above, depth)
         elif above.type not in ("expression_statement", "formal"):
             self.unreadable(module, above)
 
     def _assigned(self, module: Module, statement: Node, node: Node, depth: int) -> None:
         left, right = child(statement, "left"), statement.child_by_field_name("right")
-        if statement.type == "constant_declaration":
+        if statement.type == "constant_declaration" or parent(statement).type in _DECLARING:
             self.unreadable(module, statement)
         elif node == left and right:
             self.link(module, right, depth)
@@ -303,19 +326,34 @@ class Flows:
         if name and text(name) != "_":
             self._join_name(module, name, depth, name)
 
-    def _computed(self, module: Module, above: Node, role: str, depth: int) -> None:
+    def _computed(self, module: Module, above: Node, depth: int) -> None:
         operator = field_text(above, "operator")
         if not depth:
             how = "compared" if above.type == "comparison" else "computed with"
             how = "masked" if operator.startswith("&") else how if operator else "used as an index"
             self.as_integers(module, above, f"its codes are {how} as integers")
-        elif operator in ("+", "-") and role == "left":
-            self.link(module, above, depth)
-        elif operator not in ("+=", "-=") and field_text(above, "right") != "None":
-            self.as_integers(module, above, "its containers are compared or computed with")
+        elif operator in ("+", "-", "+=", "-="):
+            self._added(module, above, depth)
+        elif field_text(above, "right") != "None":
+            self.as_integers(module, above, f"`{operator}` takes its codes for integers")
+
+    def _added(self, module: Module, operation: Node, depth: int) -> None:
+        """`pointer + offset` gives the same codes, and `list + list` joins two containers."""
+        left, right = child(operation, "left"), child(operation, "right")
+        self.link(module, left, depth)
+        if operation.type == "binary_operator":
+            self.link(module, operation, depth)
+        is_pointer = self.index.type_of(module, left).name in stdlib.POINTERS
+        is_number = self.index.type_of(module, right).name in _NUMBERS
+        if not is_pointer and not is_number:
+            self.link(module, right, depth)
 
 
 _ROLES = ("condition", "left", "right")
+
+
+def _is_list_comprehension(node: Node) -> bool:
+    return node.type == "comprehension" and text(node).startswith("[")
 
 
 def _bracket_around(node: Node) -> Node | None:

@@ -6,7 +6,7 @@ from functools import partial
 from tree_sitter import Node
 
 from migrator.catalog.formats import Format
-from migrator.catalog.stdlib import is_builtin, spell_scalar
+from migrator.catalog.stdlib import OF_A_TYPE, is_builtin, spell_scalar
 from migrator.editing.codegen import Ends as Signature
 from migrator.editing.edit_set import EditSet
 from migrator.editing.guarded import NO_GUARDS, guarded_expression
@@ -23,6 +23,7 @@ from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.storage.declarations import Unfollowed, uses_of
 from migrator.passes.storage.ends import End
 from migrator.passes.storage.group import Group, Obstacle, Spot
+from migrator.passes.storage.types import library_name
 from migrator.prover.domains import standard
 
 _TYPED = ("assignment", "keyword_argument", "return_statement")
@@ -98,7 +99,18 @@ def _value(edits: EditSet, spot: Spot, form: Format) -> str:
     above, literal = parent(spot.node), repr(number) if spot.code else "0"
     is_typed = above.type in _TYPED or above.child_by_field_name("type") is not None
     is_new_variable = above.type == "assignment" and _is_bare_name(above)
-    return literal if is_typed and not is_new_variable else f"{form.builtin}({literal})"
+    is_alone = is_new_variable or _decides_the_element(edits, spot)
+    return literal if is_typed and not is_alone else f"{form.builtin}({literal})"
+
+
+def _decides_the_element(edits: EditSet, spot: Spot) -> bool:
+    """In `List(length=3, fill=x)`, only `x` says what the list holds."""
+    if parent(spot.node).type != "keyword_argument":
+        return False
+    callee = parent(parent(parent(spot.node))).child_by_field_name("function")
+    if callee is None or callee.type == "subscript":
+        return False
+    return library_name(edits.index, spot.module, callee) in OF_A_TYPE
 
 
 def _is_bare_name(assignment: Node) -> bool:

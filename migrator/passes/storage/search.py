@@ -35,7 +35,8 @@ def find_groups(context: Context, candidates: list[Candidate]) -> tuple[list[Gro
         with confined_to(index, module, enclosing(code, "function_definition") or code):
             group = _checked(context, Flows(index, ends).follow(module, code))
             obstacle = group.obstacle
-            if obstacle and obstacle.kind in _BYTES_OF_OTHERS and group.form.bits == 8:
+            is_bytes = group.formats and group.form.bits == 8
+            if is_bytes and obstacle and obstacle.kind in _BYTES_OF_OTHERS:
                 view = _checked(
                     context, Flows(index, ends, cuts_at_bytes=True).follow(module, code)
                 )

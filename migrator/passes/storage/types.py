@@ -7,7 +7,7 @@ from tree_sitter import Node
 from migrator.catalog import stdlib
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import External, Symbol
-from migrator.mojo.syntax.nodes import arguments, child, unwrap
+from migrator.mojo.syntax.nodes import arguments, child, text, unwrap
 from migrator.mojo.types import model as t
 from migrator.mojo.types.infer import Index
 
@@ -19,6 +19,7 @@ class Spelled(NamedTuple):
     """What names the element: `UInt16`, `DType.uint16`, or an alias of a whole container."""
     is_dtype: bool = False
     alias: Symbol | None = None
+    is_vector: bool = False
 
 
 def library_name(index: Index, module: Module, node: Node) -> str:
@@ -37,7 +38,9 @@ def spelled_type(index: Index, module: Module, node: Node | None) -> Spelled | N
         name, given = library_name(index, module, node), arguments(node)
         if name in ("Scalar", "SIMD", *stdlib.OF_A_DTYPE):
             found = element_among(index, module, given, is_dtype=True)
-            return found and found._replace(depth=int(name in stdlib.OF_A_DTYPE))
+            is_vector = name == "SIMD" and [text(width) for _, width in given[1:]] != ["1"]
+            depth = int(name in stdlib.OF_A_DTYPE)
+            return found and found._replace(depth=depth, is_vector=is_vector)
         if name in stdlib.OF_A_TYPE:
             found = element_among(index, module, given, is_dtype=False)
             if name == "Optional":  # A container goes into one unseen.
@@ -55,7 +58,7 @@ def spelled_type(index: Index, module: Module, node: Node | None) -> Spelled | N
     meant = (
         spelled_type(index, alias.module, value) if value and value.type == "subscript" else None
     )
-    return meant and Spelled(meant.depth, meant.dtype, node, alias=alias)
+    return meant and meant._replace(leaf=node, is_dtype=False, alias=alias)
 
 
 def element_among(

@@ -268,7 +268,7 @@ def _how_fast(going: list[Decision], *, is_sure: bool) -> str:
     slowest = _slowest(going)
     may_repair = any(new.verdict.causes for made in going for new in made.proposals.values())
     is_sure &= not may_repair and (slowest is None or slowest.factor <= 1)
-    return "No slower" if is_sure else "Nothing takes twice as long"
+    return "No slower" if is_sure else "It may be slower, but not twice as slow"
 
 
 def _what_moves(done: Migration, migrated: int) -> str:
@@ -288,7 +288,7 @@ def _what_moves(done: Migration, migrated: int) -> str:
 
 def _what_changes(going: list[Decision], more: frozenset[str]) -> str:
     if any(made.native for made in going):
-        return "All results become the standard's, so stored codes may read differently"
+        return "Their results become the standard's, so stored codes may read differently"
     causes = {cause for made in going for cause in made.accepted | made.moves} | more
     if not causes:
         return "No result changes"
