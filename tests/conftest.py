@@ -10,6 +10,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--both-compilers", action="store_true", help="run every case on 0.26.1 and 1.2"
     )
+    parser.addoption("--long", action="store_true", help="also run the tests that are marked long")
     parser.addoption("--all-compilers", action="store_true", help="use all measured Mojo versions")
     parser.addoption(
         "--refresh", action="store_true", help="rewrite expected patches and generated docs"
@@ -21,6 +22,10 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "version" in item.fixturenames:
             item.add_marker(pytest.mark.compiler)
+    if not config.getoption("--long"):
+        long = [item for item in items if item.get_closest_marker("long")]
+        config.hook.pytest_deselected(items=long)
+        items[:] = (item for item in items if item not in long)
     if not (config.getoption("--both-compilers") or config.getoption("--all-compilers")):
         items[:] = filter(has_its_turn, items)
 

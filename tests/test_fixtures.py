@@ -83,6 +83,7 @@ def test_functions_are_recognised_by_behaviour(tmp_path):
     assert "_shrink" not in support.after(plan, "src/wire/bytes.mojo")
 
 
+@pytest.mark.long
 def test_native_functions_compile(version, tmp_path):
     root = fixture("codecs", tmp_path, version)
     before = run(version, root)
@@ -93,6 +94,7 @@ def test_native_functions_compile(version, tmp_path):
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
 
 
+@pytest.mark.long
 def test_every_bfloat16_code_survives_a_list(version, tmp_path):
     root = fixture("demo", tmp_path, version)
     program = """

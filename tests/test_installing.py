@@ -30,6 +30,7 @@ def packages(repository, tmp_path_factory):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_the_manuals_hook_runs_from_the_wheel_with_no_c_compiler(packages, tmp_path):
     page = (ROOT / "docs/ci.md").read_text()
     config = re.search(r"```yaml\n(repos:\n  - repo: local.*?)```", page, re.DOTALL)[1]
@@ -44,6 +45,7 @@ def test_the_manuals_hook_runs_from_the_wheel_with_no_c_compiler(packages, tmp_p
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_the_wheel_the_sdist_and_a_git_url_each_run_the_main_job(repository, packages, tmp_path):
     wheel, sdist = packages
     assert "-cp311-abi3-" in wheel.name
@@ -61,6 +63,7 @@ def test_the_wheel_the_sdist_and_a_git_url_each_run_the_main_job(repository, pac
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_commit_is_refused_then_fixed_then_accepted(repository, tmp_path):
     root = fixture("demo", tmp_path / "demo")
     env = os.environ | {"PRE_COMMIT_HOME": str(tmp_path / "hooks")}

@@ -68,6 +68,7 @@ def each_number(expression):
     return f'    text = String()\n    for n in numbers:\n        text += String(Int({expression})) + " "\n    print(text)\n'
 
 
+@pytest.mark.long
 def test_the_casts_at_both_sides_of_every_breakpoint_and_on_every_code(version, tmp_path):
     machine = Machine(Mojo(release(version)))
     forms = [form for form in NATIVE.values() if machine.cast(form)]

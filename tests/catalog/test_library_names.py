@@ -8,6 +8,8 @@ import textwrap
 import tomllib
 from itertools import count
 
+import pytest
+
 from tests.support import ROOT, compiler, mojo
 
 TABLE = ROOT / "rules/library.toml"
@@ -64,6 +66,7 @@ def homes(version, root, folder, packages, names):
     return [pair for line, pair in enumerate(pairs, 1) if line not in failed]
 
 
+@pytest.mark.long
 def test_the_table_holds_every_library_name(version, tmp_path, request):
     root = "stdlib" if version.startswith("0.25") else "std"
     packages, builtins, offered = listed_names(version, root, tmp_path)

@@ -65,6 +65,7 @@ def decodes_exactly(form, codes, got, *, on_cpu):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_arm_at_both_sides_of_every_breakpoint_and_on_every_code(mojo, cpu, tmp_path):
     machine = Machine(Mojo(release(mojo)), "arm64")
     forms = [form for form in FORMATS.values() if machine.cast(form)]
@@ -88,6 +89,7 @@ def test_arm_at_both_sides_of_every_breakpoint_and_on_every_code(mojo, cpu, tmp_
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_gpu_assembly_at_both_sides_of_every_breakpoint_and_on_every_code(
     max_version, gpu, tmp_path
 ):

@@ -13,7 +13,6 @@ from tests.differential.compare import Claim, claim, compare
 from tests.differential.probes import Probe, Reader, files_of
 
 
-@pytest.mark.on_both
 def test_the_prover_agrees_with_the_compiler(version):
     rng, offered = random.Random(version), sweep.offered(version)
     of_each_form = {form: (form, kinds) for form, kinds in rng.sample(offered, len(offered))}

@@ -21,6 +21,7 @@ def test_no_conversion_is_called_exact_on_a_stale_value(tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_they_print_the_same_after_a_migration(tmp_path):
     names = [name.removesuffix(".mojo") for name in FILES]
     main = "".join(f"import {name}\n" for name in names) + "\ndef main() raises:\n"

@@ -77,6 +77,7 @@ def work(root, files):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.long
 def test_each_further_part_costs_the_same(shape, tmp_path):
     a, b, c = (work(tmp_path / str(n), SHAPES[shape](n)) for n in (10, 50, 90))
     assert 0 < c - b < 1.02 * (b - a)

@@ -38,6 +38,7 @@ def run(root, *flags):
     return support.report(root, "--native", "all", "--mojo", support.compiler("1.2"), *flags)
 
 
+@pytest.mark.long
 def test_verify_names_each_failure_with_its_values(tmp_path):
     regressions = run(tmp_path, "--verify")["verification"]["regressions"]
     assert [each.split(": ")[1] for each in regressions] == [
@@ -49,6 +50,7 @@ def test_verify_names_each_failure_with_its_values(tmp_path):
     assert regressions[0].endswith("`trip(1.1)` was 1.0 and is 1.125")
 
 
+@pytest.mark.long
 def test_only_a_bound_that_fails_is_widened_and_exact_values_are_listed(tmp_path):
     findings = run(tmp_path, "--fit-tests", "--write")["findings"]
     text = (tmp_path / "test_mini.mojo").read_text()

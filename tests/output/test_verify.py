@@ -47,6 +47,7 @@ def scripted(root, cases="", banner="Mojo 1.2.0 (0)"):
         (b"size *= 64", b"size *= nothing", ["dtype_helpers.mojo:", "main.mojo: "]),
     ],
 )
+@pytest.mark.long
 def test_a_planted_fault_is_caught(old, new, expected, tmp_path):
     plan = migrator.plan_migration(small(tmp_path))
     broken = replace(
@@ -81,6 +82,7 @@ def test_a_newly_failing_test_stops_the_write_and_old_failures_stand_apart(tmp_p
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_tolerance_edit_that_was_not_needed_is_named(tmp_path):
     test = (
         source("demo/tests/test_blocks.mojo")
@@ -141,6 +143,7 @@ RAISE = "echo 'mojo: error: execution exited with a non-zero result: 1' >&2; exi
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_an_assertion_that_only_a_task_turns_on_stops_the_write(tmp_path):
     test = 'from codec import to_bf16\n\ndef main():\n    debug_assert(to_bf16(1.1) == 0x3F8C, "cut off")\n'
     tasks = 'test = { cmd = "mojo run -DASSERT=all -I../src test_codec.mojo", cwd = "tests" }'
@@ -157,6 +160,7 @@ def test_an_assertion_that_only_a_task_turns_on_stops_the_write(tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_suite_that_was_compiled_elsewhere_first_is_compared_in_full(tmp_path, monkeypatch):
     suite = """from std.testing import TestSuite, assert_equal
 from codec import e4m3
@@ -345,6 +349,7 @@ def test_bad_compiler_arguments_are_an_error(given, said, tmp_path):
     ],
     ids=["on stderr", "before an old failure"],
 )
+@pytest.mark.long
 def test_changed_output_is_seen(last_lines, tmp_path):
     main = "from mini import Mini\nfrom std.sys import stderr\n\ndef main() raises:\n    var idle = 0\n"
     plan = migrator.plan_migration(small(tmp_path, **{"main.mojo": f"{main}    {last_lines}\n"}))

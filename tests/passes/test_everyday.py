@@ -239,6 +239,7 @@ def test_a_migrated_tree_can_be_explained(tmp_path):
     assert (done.returncode, "rounding" in done.stdout) == (0, True), done.stderr
 
 
+@pytest.mark.long
 def test_a_struct_that_must_stay_has_its_conversions_rewritten(version, tmp_path):
     main = """from mini import Mini
 

@@ -32,6 +32,7 @@ def outcome(root, lines):
     ],
 )
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_run_time_cast_fails_and_is_reported(line, tmp_path):
     found, done = outcome(tmp_path, [line, "print(items.unsafe_ptr(), more.unsafe_ptr())"])
     assert found == [("main.mojo", 10)]

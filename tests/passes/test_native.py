@@ -43,12 +43,14 @@ def main():
         ),
     ],
 )
+@pytest.mark.long
 def test_e8m0_changes_only_as_configured_and_fp4_keeps_its_nan(settings, printed, tmp_path):
     root = write(fixture("demo", tmp_path), {"main.mojo": EDGES, "migrate-dtypes.toml": settings})
     migrate(root, native=["Power", "Nibble"])
     assert run("1.2", root) == printed
 
 
+@pytest.mark.long
 def test_steps_give_the_same_results_as_one_run(version, tmp_path):
     once, steps = (fixture("demo", tmp_path / name, version) for name in ("once", "steps"))
     migrate(once, native=["all"])

@@ -77,6 +77,7 @@ def is_late_failure(version, root, done):
     return done.returncode != 0 and support.mojo(version, root, "doc", "main.mojo").returncode == 0
 
 
+@pytest.mark.long
 def test_premises_that_give_wrong_numbers(version, tmp_path):
     code = """print(bitcast[DType.uint8](Scalar[E8M0](1.0)) != 127, bitcast[DType.uint8](Scalar[E8M0]()))
 print(Scalar[FP8](500.0), Float32(500.0).cast[FP8](), Scalar[FP8](0.001), Float32(0.001).cast[FP8]() .to_bits())
@@ -94,6 +95,7 @@ print(isnan(bitcast[DType.float8_e4m3fnuz](UInt8(127 + n))), odd_pack(x).cast[DT
         "print(Float32(x.cast[FP4]()))",
     ],
 )
+@pytest.mark.long
 def test_premises_that_do_not_compile(code, version, tmp_path):
     root = hazard(tmp_path, code, version)
     assert is_late_failure(version, root, support.mojo(version, root, "run", "main.mojo"))
@@ -137,6 +139,7 @@ def test_premise_of_the_alias_keyword(version, tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_premise_of_packed_fp4_and_the_fix_that_keeps_the_type(tmp_path):
     code = """var p = bytes.unsafe_bitcast[Scalar[FP4]]()
 p[unsafe_offset=0] = p[unsafe_offset=n]

@@ -73,6 +73,7 @@ def main():
 }
 
 
+@pytest.mark.long
 def test_a_callers_cast_is_not_merged_with_new_code(version, tmp_path):
     root = write(tmp_path, HALVES, version)
     before = run(version, root)
@@ -226,6 +227,7 @@ def kind(x: Float32) -> Int:
 """
 
 
+@pytest.mark.long
 def test_advice_that_is_taken_works_and_harmless_code_moves(version, tmp_path):
     top = TOP + TAKEN
     kept = ['var s = String(t"{a}")\na.bump()\nprint(s)'] * (release(version) >= release("1.0"))
@@ -405,6 +407,7 @@ def test_comments_survive_when_a_later_run_inlines_a_helper(tmp_path):
 
 @pytest.mark.compiler
 @pytest.mark.parametrize("traits", ["Stringable", "Stringable, Representable"])
+@pytest.mark.long
 def test_format_keeps_the_method_that_an_older_compiler_chose(traits, tmp_path):
     files = program('print("{} {!s}".format(a, b), String(a))')
     files["lib/mini.mojo"] = MINI.replace("Writable", f"Writable, {traits}", 1) + "".join(

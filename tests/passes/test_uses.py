@@ -110,6 +110,7 @@ def scoped(use):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_seeded_programs_print_the_same(seed, version, tmp_path):
     rng = random.Random(seed)
     files = program("".join(map(scoped, rng.sample(USES, len(USES)))), TOP)
@@ -257,6 +258,7 @@ def test_code_that_was_broken_stays_broken_and_does_not_block(version, tmp_path)
     )
 
 
+@pytest.mark.long
 def test_implicit_and_fieldwise_constructors_and_masks(version, tmp_path):
     blocks = support.quant("blocks")
     blocks = blocks.replace(

@@ -62,6 +62,7 @@ def main() raises:
 
 
 @pytest.mark.parametrize("in_steps", [False, True])
+@pytest.mark.long
 def test_what_came_before_the_scale_stays(in_steps, version, tmp_path):
     files = {"blocks.mojo": NIBBLE, "shrink.mojo": SHRINK, "main.mojo": EDGES}
     root = write(tmp_path, files, version)

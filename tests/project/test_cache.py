@@ -169,6 +169,7 @@ def test_a_proof_is_not_repeated(home, tmp_path, monkeypatch):
     assert planned(root).targets == cold.targets
 
 
+@pytest.mark.long
 def test_cold_warm_and_damaged_agree(home, tmp_path):
     root = support.fixture("demo", tmp_path)
 

@@ -1,5 +1,7 @@
 """What the tables say of each compiler's dialect and targets, held against the compiler."""
 
+import pytest
+
 import migrator
 from migrator.catalog.tables import table
 from migrator.catalog.versions import Mojo, release, releases
@@ -16,6 +18,7 @@ def test_each_example_is_rejected_just_where_its_record_says():
         assert rejecting == [v for v in releases()[1:] if not Mojo(v).within(each)], each
 
 
+@pytest.mark.long
 def test_the_compiler_accepts_just_the_spellings_on_record(version, tmp_path):
     for each in SPELLINGS:
         (tmp_path / "a.mojo").write_text(each["example"] + "\n")

@@ -154,6 +154,7 @@ def test_two_calls_are_one_value_only_if_the_callee_is_pure(method, is_one_value
     assert bool(plan.changes) == is_one_value
 
 
+@pytest.mark.long
 def test_a_failing_assertion_says_what_it_said(version, tmp_path):
     code = sample("assert_loses_values").replace('"Mini(1.0)" in String(error)', "error")
     code = code.replace("Mini.pack(2))", 'Mini.pack(2), msg="why")')
@@ -177,6 +178,7 @@ def ranged(root, code, constraint):
 
 
 @pytest.mark.on_both
+@pytest.mark.long
 def test_a_patch_compiles_on_every_version_that_the_range_allows(version, tmp_path):
     root = ranged(tmp_path, sample("version_range"), ">=0.25.7")
     assert statuses(support.migrate(root)) == {"Half": "migrated"}

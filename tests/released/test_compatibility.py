@@ -96,6 +96,7 @@ def test_a_tree_with_a_native_bfloat16_keeps_it_and_its_settings(tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_tree_with_a_native_bfloat16_takes_the_standard_numerics(tmp_path):
     root = stored("0.2/migrated", tmp_path)
     assert run("1.2", root).startswith("Mini(1.0) 0x38 1.0\n")

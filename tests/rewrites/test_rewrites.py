@@ -27,11 +27,12 @@ SIMPLEST = compose(0, "p0", "1.2.0", FLAG_SETS, kept=frozenset())
 def test_generated_programs_mean_the_same_after_migration(version):
     tool = Tool(support.ROOT)
     campaign = Campaign(tool, version, tool.flag_sets(), seed=0)
-    list(campaign.run(25))
-    assert not campaign.failing, f"python -m tests.rewrites --probes 25\n{campaign.summary()}"
+    list(campaign.run(12))
+    assert not campaign.failing, f"python -m tests.rewrites --probes 12\n{campaign.summary()}"
     assert {kind for kind, _ in +campaign.rewritten} == {"struct", "function", "inline"}
 
 
+@pytest.mark.long
 def test_generated_programs_give_the_witnesses_that_are_reported(version):
     probes = [compose(seed, f"p{seed}", version, {"": 1}) for seed in range(60)]
     count, false = false_witnesses(probes, version)

@@ -121,6 +121,7 @@ def test_a_closing_command_offers_it_and_explain_lists_the_declarations(tmp_path
     assert "  gains\n" in support.command(tmp_path, "--explain", "Layer.gains", text=True).stdout
 
 
+@pytest.mark.long
 def test_verify_runs_retyped_programs_and_names_the_launches_that_it_cannot_check(
     version, tmp_path
 ):

@@ -93,6 +93,7 @@ def test_a_struct_is_found_however_it_is_laid_out(old, new, tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_every_spelling_computes_the_same_after_its_migration(tmp_path):
     files, main = {"kinds.mojo": KINDS}, []
     for n, spelling in enumerate(SPELLINGS):

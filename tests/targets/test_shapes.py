@@ -35,6 +35,7 @@ def test_a_shape_gets_its_verdict(name, tmp_path):
     assert quick.targets == full.targets
 
 
+@pytest.mark.long
 def test_the_compiled_shapes_do_what_their_verdicts_say(tmp_path, version):
     support.write(tmp_path, FILES, version)
     drivers = {(name, each.dtype): each.driver for name, each in SHAPES.items()}

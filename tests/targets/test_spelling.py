@@ -99,6 +99,7 @@ def files_of(name):
 
 
 @pytest.mark.parametrize("name", [*PROJECTS, "demo", "codecs"])
+@pytest.mark.long
 def test_another_spelling_gives_the_same_findings(name, tmp_path):
     files = files_of(name)
     expected = respell.findings(tmp_path, files, mojo_version="1.2")
@@ -136,6 +137,7 @@ def many(count):
     return {"a.mojo": f"{guarded.HEAD}def f(xs: List[Float32], mut out: List[UInt16]):\n{body}"}
 
 
+@pytest.mark.long
 def test_every_one_of_many_conversions_is_reported(tmp_path):
     (target,) = migrator.plan_migration(support.write(tmp_path, many(400))).targets
     assert len(target.conversions) == 400
@@ -148,6 +150,7 @@ def test_a_search_that_stops_says_so(tmp_path, monkeypatch):
     assert [f.line for f in plan.findings if f.rule == "search-limit"] == [3]
 
 
+@pytest.mark.long
 def test_settings_that_are_not_judged_are_reported(tmp_path):
     code = guarded.HEAD + "def f(x: Float32, bias: UInt32) -> UInt16:\n"
     code += "    return UInt16((bitcast[DType.uint32](x) + bias) >> 16)\n\ndef main():\n"

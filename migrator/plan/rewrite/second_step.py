@@ -1,5 +1,6 @@
 """Give the helpers that a first step made their new numerics, and hold the result to the plan."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.editing.edit_set import EditSet
@@ -17,6 +18,15 @@ from migrator.targets.marked import marked_candidates
 from migrator.targets.model import Candidate
 
 
+def _lost_repairs(planned: Decision, of_helpers: Decision) -> Iterator[Refusal]:
+    """A method may have a repair that its helper lacks. Then the struct stays, and is repaired."""
+    mended = {codec.direction for codec in of_helpers.proposals}
+    for old, new in planned.proposals.items():
+        if new.splice and new.splice.repairs and old.direction not in mended:
+            why = f"{old.function.qualified} can be mended as a method, and not as a function"
+            yield Refusal(planned.candidate, old.function.module, old.function.identifier, why)
+
+
 def second_step(context: Context, first: Step, going: list[Decision]) -> Step | tuple[Refusal, ...]:
     project, migrations = context.project, first.checked.migrations
     later = replace(context, index=Index(first.after), suppressions=Suppressions())
@@ -30,6 +40,8 @@ def second_step(context: Context, first: Step, going: list[Decision]) -> Step | 
     }
     decisions = [proposed(later, marked, native=each.native) for marked, each in origins.items()]
     decisions = disentangled(context.index, decisions)
+    if lost := [why for made in decisions for why in _lost_repairs(origins[made.candidate], made)]:
+        return tuple(lost)
     start = EditSet(later.index, project)
     step = tuple(each for decision in decisions for each in decision.refusals) or take_step(
         later, start, [each for each in decisions if each.goes_ahead], Spread(), pages=first.pages
