@@ -216,3 +216,32 @@ def main():
     plan = support.migrate(tmp_path, accept=EVERYTHING)
     assert len(plan.targets[0].conversions[0].repairs) == 2
     assert support.run(version, tmp_path) == "0\n"
+
+
+def test_a_struct_whose_helper_could_not_be_repaired_is_repaired_in_place(tmp_path):
+    code = """@fieldwise_init
+struct Mini(ImplicitlyCopyable):
+    var raw: UInt8
+
+    @staticmethod
+    def pack(x: Float32) -> Self:
+        return Mini(bitcast[DType.uint8](x.cast[DType.float8_e4m3fn]()))
+
+    def unpack(self, mode: Bool = False) -> Float32:
+        var power = Int(self.raw >> 3 & 15)
+        var digits = Float32(self.raw & 7)
+        var size = (8 + digits) * Float32(2) ** Float32(power - 10)
+        if power == 0:
+            size = digits * 0.0009765625
+        if mode and power == 14:
+            size = 2
+        return -size if self.raw >= 0x80 else size
+
+
+def main():
+    print(Mini.pack(0.001).unpack())
+"""
+    root = support.write(tmp_path, {"main.mojo": HEAD + code})
+    plan = migrator.plan_migration(root, accept=["subnormals"])
+    assert "can be mended as a method" in plan.targets[0].reason
+    assert "digits * 0.001953125" in support.after(plan, "main.mojo")
