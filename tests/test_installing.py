@@ -89,5 +89,5 @@ def test_a_commit_is_refused_then_fixed_then_accepted(repository, tmp_path):
     status, said = attempt("migrate-dtypes-fix", "migrate-dtypes")
     assert (status, said.count("Passed")) == (0, 2), said
     (root / "tests/test_brain.mojo").unlink()
-    status, said = attempt("migrate-dtypes-fix", "migrate-dtypes")
+    status, said = attempt("migrate-dtypes\n        args: [--strict, --select, ci]")
     assert (status, "warning[ci-missing-file]" in said) == (1, True), said

@@ -32,9 +32,12 @@ def swapped(old: Graph, new: Graph, parts: Sequence[Part]) -> dict[Part, list[Pa
     return matcher.found if matcher.match(roots) else None
 
 
-def counterpart(old: Node, result: Node) -> Node | None:
-    """Return the node, among those that a new result is computed from, that is an old one."""
-    matcher = _Matcher(())
+def counterpart(old: Node, result: Node, others: Sequence[Part]) -> Node | None:
+    """Return the node, among those that a new result is computed from, that is an old one.
+
+    The old one may itself be computed from `others`, which are swapped too.
+    """
+    matcher = _Matcher(others)
     reached = in_order([result], ends=nodes.UNKNOWN - {"carried"})
     return next((new for new in reached if matcher.match([(old, new)])), None)
 

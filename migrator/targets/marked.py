@@ -9,7 +9,7 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.types.infer import Index
 from migrator.project.tree import Project
 from migrator.targets.lowering import lower_functions
-from migrator.targets.model import Candidate, Codec, Doubt
+from migrator.targets.model import Candidate, Codec, Doubt, with_its_rounding
 
 
 def marked_codecs(
@@ -22,7 +22,7 @@ def marked_codecs(
     limit = settings.get("codes", "")
     reachable = recognise.reachable(form)[: int(limit) if limit.isdecimal() else None]
     return tuple(
-        Codec(**vars(each), form=form, machine=machine, reachable=reachable)
+        with_its_rounding(Codec(**vars(each), form=form, machine=machine, reachable=reachable))
         for each in lower_functions(index, [each for each in helpers if each.kind == "function"])
         if each.direction
     )

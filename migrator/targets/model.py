@@ -216,9 +216,13 @@ def codec_of(
         power=found.power,
         rival=found.rival,
     )
-    if not machine.scale_rounding and codec.analysis.rounds_up:
-        # Such a scale never clips, and the cast rounds so too.
-        return replace(codec, machine=replace(machine, scale_rounding="up"))
+    return with_its_rounding(codec)
+
+
+def with_its_rounding(codec: Codec) -> Codec:
+    """A scale that rounds up is held to that, unless a rounding is set: it never clips."""
+    if not codec.machine.scale_rounding and codec.analysis.rounds_up:
+        return replace(codec, machine=replace(codec.machine, scale_rounding="up"))
     return codec
 
 

@@ -245,3 +245,37 @@ def main():
     plan = migrator.plan_migration(root, accept=["subnormals"])
     assert "can be mended as a method" in plan.targets[0].reason
     assert "digits * 0.001953125" in support.after(plan, "main.mojo")
+
+
+def test_a_slice_is_repaired_although_its_input_comes_from_another_that_changes(tmp_path):
+    code = """def through(first: UInt16, mut held: List[UInt16], mut wide: List[Float32]):
+    wide.append(bitcast[DType.float32](UInt32(first) << 15))
+    var code = UInt32(held.pop())
+    wide.append(bitcast[DType.float32](code << 15))
+"""
+    root = support.write(tmp_path, {"main.mojo": HEAD + code})
+    new = support.after(migrator.plan_migration(root, accept=EVERYTHING), "main.mojo")
+    assert new == HEAD + code.replace("<< 15", "<< 16")
+
+
+def test_a_scale_that_rounds_up_goes_on_so_as_a_helper(tmp_path):
+    code = """@fieldwise_init
+struct Scale(ImplicitlyCopyable):
+    var biased: UInt8
+
+    @staticmethod
+    def pack(x: Float32) -> Self:
+        if isnan(x):
+            return Scale(0)
+        return Scale(UInt8(min((bitcast[DType.uint32](abs(x)) + 0x7FFFFF) >> 23, 254)))
+
+    def unpack(self) -> Float32:
+        return bitcast[DType.float32](UInt32(self.biased) << 23)
+
+
+def main():
+    print(Scale.pack(1.4).unpack())
+"""
+    plan = support.migrate(support.write(tmp_path, {"main.mojo": HEAD + code}), accept=EVERYTHING)
+    assert support.statuses(plan) == {"Scale": "migrated"}
+    assert not migrator.plan_migration(tmp_path, accept=["rounding"]).changes

@@ -214,7 +214,9 @@ def read_back(
     if not found or not found[parts[old]]:
         return None
     if span := splices[old].span:
-        return _lower_repaired(old, span, now, {part.result for part in found[parts[old]]})
+        results = {part.result for part in found[parts[old]]}
+        others = [part for codec, part in parts.items() if codec != old]
+        return _lower_repaired(old, span, now, results, others)
     # The same value may be computed in other places too, which keep the old code.
     lowered = [lower_part(now, part, old.inputs[0].name) for part in found[parts[old]]]
     same = lower_part(was, parts[old], "")
@@ -225,12 +227,12 @@ def read_back(
 
 
 def _lower_repaired(
-    old: Codec, span: Span, graph: Graph, results: set[GraphNode]
+    old: Codec, span: Span, graph: Graph, results: set[GraphNode], others: list[Part]
 ) -> Lowered | None:
     if len(results) != 1:
         return None
     (result,) = results
-    inputs = {counterpart(node, result): given for node, given in span.inputs.items()}
+    inputs = {counterpart(node, result, others): given for node, given in span.inputs.items()}
     known = {node: given for node, given in inputs.items() if node}
     made = program.expression(result, known, old.program.place)
     lowered = replace(old.program, input=old.takes.dtype, result=made)
