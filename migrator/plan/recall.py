@@ -5,7 +5,7 @@ import io
 import pickle
 from contextlib import suppress
 from dataclasses import is_dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from migrator import records
 from migrator.mojo.names.modules import Module, Modules
@@ -15,7 +15,19 @@ from migrator.project.cache import Cache
 from migrator.project.tree import Project
 
 _KEPT = ("mojo_version", "targets", "findings", "changes", "removed_names", "quantisers", "storage")
-_Learnt = tuple[Answers, dict[bytes, bool]]
+
+
+class _Basis(NamedTuple):
+    """What a plan was made from."""
+
+    others: dict[str, bytes]
+    """The digests of the files that were read and are not Mojo."""
+    digests: dict[str, str]
+    answers: dict[str, Answers]
+    mentioned: dict[str, dict[bytes, bool]]
+    """Only for the files of which nothing was learnt but answers and mentions."""
+    users: dict[bytes, set[str]]
+    """The files that mention each word that was looked for in all."""
 
 
 class _Unpickler(pickle.Unpickler):
@@ -40,8 +52,9 @@ def recalled_plan(project: Project, cache: Cache) -> Plan:
 
     key = project.fingerprint
     with suppress(pickle.UnpicklingError, EOFError):
-        found, *basis = _Unpickler(io.BytesIO(cache.get(key) or b"")).load()
-        if _still_holds(project, modules, *basis):
+        found, *stored = _Unpickler(io.BytesIO(cache.get(key) or b"")).load()
+        basis = _Basis(*stored)
+        if _still_holds(project, modules, basis):
             return Plan(
                 project.root,
                 **found,
@@ -49,6 +62,9 @@ def recalled_plan(project: Project, cache: Cache) -> Plan:
                 _evidence=lambda: afresh()._evidence(),
                 _closing=lambda: afresh()._closing(),
             )
+        for path, module in modules.all.items():
+            if module.digest == basis.digests[path]:
+                module.recalled = basis.answers[path]
     plan = afresh()
     # A deletion is followed into the repository around the project, of which there is no record.
     if all(each.action != "delete" for each in plan.changes):
@@ -57,36 +73,28 @@ def recalled_plan(project: Project, cache: Cache) -> Plan:
     return plan
 
 
-def _basis(project: Project, modules: Modules) -> tuple[object, ...]:
-    """The further arguments of `_still_holds`."""
+def _basis(project: Project, modules: Modules) -> _Basis:
     every = modules.all.items()
-    return (
+    return _Basis(
         project.digests_read,
-        {path: each.digest for path, each in every},
-        {path: (each.answers, each.mentioned) for path, each in every if not each.is_read},
-        {name: {each.path for each in modules.mentioning([name])} for name in [*modules.sought]},
+        {path: module.digest for path, module in every},
+        {path: module.answers for path, module in every},
+        {path: module.mentioned for path, module in every if not module.is_read},
+        {name: {user.path for user in modules.mentioning([name])} for name in [*modules.sought]},
     )
 
 
-def _still_holds(
-    project: Project,
-    modules: Modules,
-    others: dict[str, bytes],
-    digests: dict[str, str],
-    learnt: dict[str, _Learnt],
-    users: dict[bytes, set[str]],
-) -> bool:
+def _still_holds(project: Project, modules: Modules, basis: _Basis) -> bool:
     def says_the_same(module: Module) -> bool:
-        answers, mentioned = learnt[module.path]
-        return (
-            all(module.mentions(name) == (module.path in paths) for name, paths in users.items())
-            and all(module.mentions(name) == answer for name, answer in mentioned.items())
-            and all(module.ask(asked, *given) == was for (asked, given), was in answers.items())
+        answers, mentioned = basis.answers[module.path], basis.mentioned[module.path]
+        uses = {name: module.path in paths for name, paths in basis.users.items()} | mentioned
+        return all(module.mentions(name) == was for name, was in uses.items()) and all(
+            module.ask(asked, *given) == was for (asked, given), was in answers.items()
         )
 
-    edited = [each for path, each in modules.all.items() if each.digest != digests[path]]
-    if not all(each.path in learnt and says_the_same(each) for each in edited):
+    edited = [m for path, m in modules.all.items() if m.digest != basis.digests[path]]
+    if not all(module.path in basis.mentioned and says_the_same(module) for module in edited):
         return False
-    for path in others:
+    for path in basis.others:
         project.read(path)
-    return project.digests_read == others
+    return project.digests_read == basis.others

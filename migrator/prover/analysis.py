@@ -13,6 +13,7 @@ from migrator.prover import conventions, ir, stochastic, tabulate, witnesses
 from migrator.prover.domains import floats, standard
 from migrator.prover.domains.interval import Array, Interval, select, unsigned
 from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, as_float, steps
+from migrator.prover.evaluate import first_alike
 from migrator.prover.ir import Fate, Undecidable
 from migrator.prover.masks import bits_used
 from migrator.prover.verdicts import (
@@ -48,13 +49,13 @@ class Analysis:
         """What it gives for every input that its type allows, where each has a firm result."""
         if self._obstacle:
             return self._obstacle
-        return self._surveyed().table if self.program.encodes else self._decoded().value
+        return self.surveyed().table if self.program.encodes else self._decoded().value
 
     @property
     def where_known(self) -> Behaviour:
         """Its results, with one that no format has wherever there is none."""
         if self.program.encodes:
-            return self._surveyed().table
+            return self.surveyed().table
         run = self._decoded()
         return run.value.each(lambda side: np.where(run.fates, NO_RESULT, side).astype(side.dtype))
 
@@ -64,15 +65,15 @@ class Analysis:
         if program.noise is not None:
             return Undecidable("a result that depends on noise", program.place)
         if program.encodes:
-            return tabulate.why_flawed(program, self.machine, self._surveyed())
+            return tabulate.why_flawed(program, self.machine, self.surveyed())
         stuck = self._decoded().stuck
         if not stuck and ir.width(program.input) > 16 and bits_used(program) >> self.form.bits:
             why = "a code in a wide integer, with no mask that can be proven"
             return Undecidable(why, program.place)
         return stuck
 
-    def _surveyed(self) -> tabulate.Survey:
-        return tabulate.survey(self.program, self.form, self.machine)
+    def surveyed(self) -> tabulate.Survey:
+        return tabulate.survey(self.program, self.form, first_alike(self.program, self.machine))
 
     def _decoded(self) -> tabulate.Run:
         count = len(tabulate.storage_codes(self.program, self.form))
@@ -102,7 +103,7 @@ class Analysis:
         """An encoder's table as far as it is known, and an input that the proof left open."""
         program = self.program
         nothing = steps([0], [int(tabulate.fate_code(Fate.OPEN))])
-        table = self._surveyed().table if program.noise is None else nothing
+        table = self.surveyed().table if program.noise is None else nothing
         left = table.starts[tabulate.fate_of(table.codes) == Fate.OPEN]
         if self.form.special == "none":  # It has no NaN, so those inputs are not judged.
             ends = np.append(table.starts[1:], END)[tabulate.fate_of(table.codes) == Fate.OPEN]
@@ -156,7 +157,7 @@ class Analysis:
     def _why_open(self, bits: int) -> Undecidable:
         program, machine = self.program, self.machine
         if program.encodes:
-            found = self._surveyed()
+            found = self.surveyed()
             is_limit = found.limit and found.flaw is None
             why = tabulate.why_flawed(
                 program, machine, found if is_limit else found._replace(flaw=bits)
@@ -201,7 +202,7 @@ class Analysis:
         if self.program.encodes:
             causes = set(causes) - ({"nan"} if form.special == "none" else set())
             table = mixed_encoder(
-                self._surveyed().table, standard.table(form, machine), form, causes
+                self.surveyed().table, standard.table(form, machine), form, causes
             )
             return None if tabulate.fate_of(table.codes).any() else table
         run, count = self._decoded(), 1 << form.bits
@@ -224,21 +225,12 @@ class Analysis:
     def _only_fails(self) -> bool:
         """Whether all that stands in the way of a proof is inputs that raise or are undefined."""
         program, known = self.program, (Fate.RESULT, Fate.RAISES, Fate.UNDEFINED)
-        if program.noise is not None or self.own_casts:
+        if program.noise is not None or self.program.casts:
             return False
         if program.encodes:
-            return bool(np.isin(tabulate.fate_of(self._surveyed().table.codes), known).all())
+            return bool(np.isin(tabulate.fate_of(self.surveyed().table.codes), known).all())
         is_masked = ir.width(program.input) <= 16 or not bits_used(program) >> self.form.bits
         return is_masked and bool(np.isin(self._decoded().fates, known).all())
-
-    @cached_property
-    def own_casts(self) -> set[tuple[str, str]]:
-        """The direction and format of each of the compiler's casts that it uses."""
-        return {
-            (each.name, each.dtype if each.name == "encode" else each.args[0].dtype)
-            for each in ir.nodes(self.program.result)
-            if isinstance(each, ir.Op) and each.name in ("encode", "decode")
-        }
 
     def reading(self, code: str) -> str | None:
         """What a decoder makes of a code, in decimal, if that is known."""

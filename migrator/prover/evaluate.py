@@ -71,6 +71,17 @@ def held_as(dtype: str) -> str:
     return FORMATS[dtype].storage if dtype in FORMATS else dtype
 
 
+_ALIKE: dict[str, Machine] = {}
+
+
+def first_alike(program: ir.Program, machine: Machine) -> Machine:
+    """Return the first machine seen that is like this one in all that an `Evaluator` asks."""
+    used = [(way, FORMATS[dtype]) for way, dtype in sorted(program.casts)]
+    casts = [(form.dtype, machine.cast(form), machine.hazards(form, way)) for way, form in used]
+    facts = (machine.mojo.has("sound-integers"), is_gpu(machine.arch), sorted(program.casts), casts)
+    return _ALIKE.setdefault(repr(facts), machine)
+
+
 @cache
 def _constant(dtype: str, bits: int) -> Interval:
     held = np.dtype(held_as(dtype))
@@ -113,7 +124,7 @@ class Evaluator:
         self.program = program
         self.machine = machine
         self.work = 0
-        operations = [node for node in ir.nodes(program.result) if isinstance(node, ir.Op)]
+        operations = program.operations
         self._may_fuse = fuses and any(
             each.name in ("add", "sub") and each.dtype in FLOATS for each in operations
         )

@@ -171,6 +171,19 @@ class Program:
     def _hash(self) -> int:
         return hash((self.input, self.result, self.extras))
 
+    @cached_property
+    def operations(self) -> list[Op]:
+        return [node for node in nodes(self.result) if isinstance(node, Op)]
+
+    @cached_property
+    def casts(self) -> set[tuple[str, str]]:
+        """The direction and format of each of the compiler's casts that it uses."""
+        return {
+            (op.name, op.dtype if op.name == "encode" else op.args[0].dtype)
+            for op in self.operations
+            if op.name in ("encode", "decode")
+        }
+
     def given(self, number: int, extra: Extra) -> "Program":
         return replace(self, extras=(*self.extras[:number], extra, *self.extras[number + 1 :]))
 

@@ -43,6 +43,8 @@ class Text:
         self._source = source
         self.is_read = False
         self.answers: Answers = {}
+        self.recalled: Answers = {}
+        """What an earlier run learnt from the same bytes."""
         self.mentioned: dict[bytes, bool] = {}
 
     @cached_property
@@ -59,7 +61,10 @@ class Text:
     ) -> Answer:
         key = (function, arguments)
         if key not in self.answers:
-            self.answers[key] = function(self._source, *arguments)
+            is_known = key in self.recalled
+            self.answers[key] = (
+                self.recalled[key] if is_known else function(self._source, *arguments)
+            )
         answer: Answer = self.answers[key]
         return answer
 

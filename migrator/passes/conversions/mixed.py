@@ -71,7 +71,7 @@ class Search:
 
     def wanted(self, machine: Machine, without: Collection[str] = ()) -> Behaviour | None:
         old = self._replaced
-        old = replace(old, machine=machine) if old.analysis.own_casts else old
+        old = replace(old, machine=machine) if old.program.casts else old
         return old.analysis.accepting(self.where.accepted.difference(without), machine)
 
     def result(self) -> Proposal | str | None:
@@ -80,7 +80,7 @@ class Search:
         must = not self.change.equivalent
         first = replace(old.machine, accepted=accepted)
         wanted = self.wanted(first)
-        merges = (FORMATS[dtype] for way, dtype in old.analysis.own_casts if way == "encode")
+        merges = (FORMATS[dtype] for way, dtype in old.program.casts if way == "encode")
         if any(map(first.merges, merges)):
             return "what its own cast gives depends on the caller"
         if wanted is None:

@@ -40,7 +40,7 @@ class Placement:
     def kinds(self) -> list[Machine]:
         """One for each way that those machines cast, under those compilers or a later one."""
         form = self.codec.form
-        forms = [form, *(FORMATS[dtype] for _, dtype in sorted(self.codec.analysis.own_casts))]
+        forms = [form, *(FORMATS[dtype] for _, dtype in sorted(self.codec.program.casts))]
         found: dict[str, Machine] = {}
         for machine in self.machines:
             for version in machine.onwards():

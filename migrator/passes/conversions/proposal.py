@@ -1,6 +1,7 @@
 """New text for a conversion, and what that text computes."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from migrator.catalog.formats import FORMATS
@@ -21,6 +22,7 @@ from migrator.prover.ir import Undecidable
 from migrator.records import Verdict
 from migrator.targets.lowering import lower_function
 from migrator.targets.model import Candidate, Codec
+from migrator.targets.regions import Lowered
 
 _UNTRIED = Verdict("unknown")
 
@@ -109,10 +111,14 @@ def emitted(candidate: Candidate, proposal: Proposal) -> Codec | None:
     code = ends.builtin or spelled(ends.code_dtype)
     takes, gives = (spelled("float32"), code) if old.encodes else (code, spelled(ends.float_dtype))
     source = codegen.function(f"def new(x: {takes}) -> {gives}", ["New."], proposal.body(ends))
-    source = f"from std.math import inf, isinf, isnan, nan\n{source}"
+    lowered = _read(f"from std.math import inf, isinf, isnan, nan\n{source}")
+    return old.rewritten(lowered) if lowered else None
+
+
+@lru_cache(maxsize=64)
+def _read(source: str) -> Lowered | None:
     index = Index(Modules({"generated": source.encode()}, {}, ""))
     try:
-        lowered = lower_function(index, index.top(index.modules.all["generated"])["new"][0])
+        return lower_function(index, index.top(index.modules.all["generated"])["new"][0])
     except Undecidable:
         return None
-    return old.rewritten(lowered)

@@ -49,7 +49,7 @@ def propose(
 def _telling_causes(codec: Codec) -> frozenset[str]:
     """Return the causes whose acceptance can make a difference to a codec's new code."""
     verdict = codec.analysis.against_native
-    if codec.analysis.own_casts or not verdict.exact or verdict.verdict == "unknown":
+    if codec.program.casts or not verdict.exact or verdict.verdict == "unknown":
         return with_narrow(CAUSES)
     hazards = {"nan", "rounding", *NARROW_CAUSES}
     return frozenset({*hazards, *(cause.cause for cause in verdict.causes)})

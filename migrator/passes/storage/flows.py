@@ -36,9 +36,12 @@ class Flows:
         self.calls = Calls(self)
         self._pending: list[tuple[Module, Node, int]] = []
 
-    def follow(self, module: Module, code: Node) -> Group:
+    def follow(self, module: Module, code: Node, *, gives_up: bool = False) -> Group:
+        """`gives_up` ends it at the first obstacle that no flag would lift."""
         self.link(module, code, 0)
         while self._pending:
+            if gives_up and self.group.blocks and not self.group.waits_for_flags:
+                break
             module, node, depth = self._pending.pop()
             try:
                 self._made_by(module, node, depth)

@@ -25,7 +25,10 @@ from migrator.targets.prefilter.files import may_hold_storage
 _BYTES_OF_OTHERS = (Obstacle.OTHER_FORMAT, Obstacle.OTHER_VIEW)
 
 
-def find_groups(context: Context, candidates: list[Candidate]) -> tuple[list[Group], Ends]:
+def find_groups(
+    context: Context, candidates: list[Candidate], *, gives_up: bool = False
+) -> tuple[list[Group], Ends]:
+    """`gives_up` is for a first look. What is blocked for good then comes in pieces."""
     index, ends = context.index, Ends(context, candidates)
     groups: list[Group] = []
     followed: set[int] = set()
@@ -33,13 +36,12 @@ def find_groups(context: Context, candidates: list[Candidate]) -> tuple[list[Gro
         if code.id in followed or context.project.off_limits(module.path):
             continue
         with confined_to(index, module, enclosing(code, "function_definition") or code):
-            group = _checked(context, Flows(index, ends).follow(module, code))
+            group = _checked(context, Flows(index, ends).follow(module, code, gives_up=gives_up))
             obstacle = group.obstacle
             is_bytes = group.formats and group.form.bits == 8
-            if is_bytes and obstacle and obstacle.kind in _BYTES_OF_OTHERS:
-                view = _checked(
-                    context, Flows(index, ends, cuts_at_bytes=True).follow(module, code)
-                )
+            if is_bytes and obstacle and (gives_up or obstacle.kind in _BYTES_OF_OTHERS):
+                flows = Flows(index, ends, cuts_at_bytes=True)
+                view = _checked(context, flows.follow(module, code, gives_up=gives_up))
                 group = group if view.blocks or not view.holders else view
             followed |= group.values.keys()
             if group.formats and group.holders:

@@ -43,6 +43,9 @@ def follow_changed(
     edits, reporter, graph = given.copy(), Reporter(context), CallGraph(context.index)
     native = {f: new for each in decisions if each.changes for f, new in each.by_function.items()}
     unwidened: Unwidened = {}
+    is_native = any(made.native for made in decisions)
+    if not is_native and all(new.verdict.equivalent for new in native.values()):
+        return reporter.result(edits), unwidened
     reached = graph.reaching(list(native), functions_in(graph, reach))
     project = edits.project
     tests = sorted(

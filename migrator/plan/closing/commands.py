@@ -61,6 +61,8 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
     planner.asked = _asked(project)
     planner.seen = [_outcome(first.done.attempt.decisions)] if planner is first else []
     planner.seen.append((first.done.changes, []))
+    if not base and not project.config.retype:
+        planner.unrefused.append((_first_steps(first.done.attempt.decisions), first.done))
     ways: dict[Candidate, list[str] | None] = {}
     commands = []
     for settings in _choices(planner, base, ways):
@@ -82,7 +84,7 @@ def _retyping(planner: Planner, base: Settings, assumed: list[str]) -> Command |
     given, best, most = planner.context.project.config.accept, None, 0
     for causes in ((), NARROW_CAUSES, ("nan", "flush")):
         settings = base | _accepting({*given, *causes}) | {"retype": ["all"]}
-        groups = find_groups(_with(planner, settings), planner.candidates)[0]
+        groups = find_groups(_with(planner, settings), planner.candidates, gives_up=True)[0]
         if (count := sum(not group.blocks for group in groups)) > most:
             best, most = settings, count
         if not any(group.waits_for_flags for group in groups):
@@ -217,9 +219,13 @@ def _asked(project: Project) -> object:
     return accept, config.native, config.only, config.retype, project.gpus, project.mojo.release
 
 
+def _first_steps(decisions: list[Decision]) -> object:
+    return _outcome([made.first_step or made for made in decisions])
+
+
 def _tried(planner: Planner, context: Context, decisions: list[Decision]) -> Migration:
     """Take the first steps of some decisions, or recall them."""
-    first_steps = _outcome([made.first_step or made for made in decisions])
+    first_steps = _first_steps(decisions)
     for earlier, done in [] if context.project.config.retype else planner.unrefused:
         if earlier == first_steps:
             return done._replace(attempt=replace(done.attempt, decisions=decisions))

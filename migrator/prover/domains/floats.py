@@ -72,8 +72,15 @@ def _only_shifts(a: Interval, b: Interval) -> bool:
     if not (b.exact and b.lo.size == 1 and b.lo.dtype == np.float64):
         return False
     fraction, power = math.frexp(b.lo[0])
-    sizes = (np.abs(np.frexp(side)[1]).max() for side in (a.lo, a.hi)[a.exact :])
-    return abs(fraction) == 0.5 and abs(power) < 490 and all(each < 490 for each in sizes)
+    if abs(fraction) != 0.5 or abs(power) >= 490:
+        return False
+    return not any(map(_has_extreme, (a.lo, a.hi)[a.exact :]))
+
+
+def _has_extreme(values: Array) -> bool:
+    sizes = np.abs(values)
+    is_huge, is_tiny = (sizes >= 2.0**489) & (sizes < np.inf), (sizes < 2.0**-490) & (sizes > 0)
+    return bool((is_huge | is_tiny).any())
 
 
 def product(a: Interval, b: Interval, drop: Drop, *, divide: bool, may_fuse: bool) -> Interval:

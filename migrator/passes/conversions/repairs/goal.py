@@ -31,7 +31,7 @@ class Goal:
     def _faulty(self) -> tuple[Array, Array]:
         """The first and the last input of each range on which an encoder has to change."""
         assert isinstance(self.wanted, Steps)
-        was = tabulate.survey(self.old.program, self.old.form, self.old.machine).table
+        was = self.old.analysis.surveyed().table
         wanted = self._as_it_suits(was)
         starts = union(was.starts, wanted.starts)
         differs = was.at(starts) != wanted.at(starts)
@@ -106,7 +106,7 @@ class Goal:
         """A bound may stand at the wrong end of the faulty inputs, or the wrong code be given."""
         assert isinstance(self.wanted, Steps)
         form, pairs = self.old.form, list[tuple[float, float]]()
-        was = tabulate.survey(self.old.program, form, self.old.machine).table
+        was = self.old.analysis.surveyed().table
         starts, lasts = (side[self._faulty[0] < SIGN] for side in self._faulty)
         sizes = standard.values(form)
         for start in starts[:_MOST_HINTS].tolist():

@@ -271,7 +271,7 @@ class _Search:
             return None
         if not treat_the_scale_alike(old, new):
             return None
-        if old.analysis.own_casts and not all(self._holds_on(new, m) for m in where.kinds):
+        if old.program.casts and not all(self._holds_on(new, m) for m in where.kinds):
             return None
         behaviour = new.analysis.behaviour
         assert not isinstance(behaviour, Undecidable)
