@@ -172,6 +172,8 @@ class Conversion:
     remarks: tuple[str, ...] = ()
     repairs: tuple[str, ...] = ()
     """The edits of its own code that mend it."""
+    scale_rounding: str = "nearest"
+    """The rounding that an E8M0 encoder is held to."""
 
     @property
     def judged(self) -> Verdict:

@@ -23,6 +23,8 @@ _E4M3 = FORMATS["float8_e4m3fn"]
 _BINADE, _PARTS = 1 << 23, 16
 _PRECISION = 1.0005
 """How far the proven worst quotient may lie above its witness."""
+_SAMPLING = 0.98
+"""How far the least of all quotients may lie below the least of a sample."""
 _MOST_LANES = 1_200_000
 _USUAL = 10
 """Scales within so many binades of 1 are ordinary."""
@@ -133,6 +135,27 @@ class Scaling:
         given = np.asarray(maxima, np.float32)
         value, fates = self._run(program or self.quotient, given, given)
         return np.where(fates == Fate.RESULT, value.lo.astype(np.float64), np.nan)
+
+    def _stored(self, maxima: Array) -> tuple[Array, Array]:
+        """Return the values of the codes that some maxima get, and where those are known."""
+        codes = self.at(maxima, self.code) if self.code else np.full(len(maxima), np.nan)
+        at = np.nan_to_num(codes).astype(np.int64) % (1 << self.form.bits)
+        return standard.values(self.form)[at], np.isfinite(codes)
+
+    def round_trip(self, maximum: float) -> float | None:
+        """Return what comes back for a maximum that is too large. None if the scale is as 0."""
+        quotient = abs(float(self.at([maximum])[0]))
+        (stored,), (is_known,) = self._stored(np.array([maximum]))
+        if is_known and not np.isfinite(stored):
+            return float(stored)
+        return maximum * self.limit / quotient if np.isfinite(quotient) else None
+
+    @cached_property
+    def overflow(self) -> float | None:
+        """An ordinary maximum that is encoded as a NaN or an infinity."""
+        tried = np.append(self.clipping.witness, self._samples)
+        stored, is_known = self._stored(tried)
+        return next(iter(tried[is_known & ~np.isfinite(stored)].tolist()), None)
 
     @cached_property
     def is_quantiser(self) -> bool:
@@ -270,9 +293,13 @@ class Scaling:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The maxima that lose no more than ordinary ones."""
+        """The maxima that lose no more than ordinary ones, and whose scale still follows them."""
         best = self._worst(range(1, 255))[0]
-        is_worse = np.flatnonzero(best * (1 - self.clipping.loss) > self.limit * _PRECISION**2)
+        clips_more = best * (1 - self.clipping.loss) > self.limit * _PRECISION**2
+        tried = (np.arange(255 * _PARTS) * (_BINADE // _PARTS)).astype(np.uint32).view(np.float32)
+        least = np.abs(self.at(tried)).reshape(255, _PARTS).min(1)
+        follows = least >= np.nanmin(np.abs(self.at(self._samples))) * _SAMPLING
+        is_worse = np.flatnonzero(clips_more | ~follows)
         middle = 127 + np.log2(top(self.form))
         low, high = max([0, *is_worse[is_worse < middle]]), min([255, *is_worse[is_worse > middle]])
         return 2.0 ** (int(low) - 126), 2.0 ** (int(high) - 127)
@@ -324,12 +351,8 @@ class Scaling:
             return None
         if not np.isnan(self.at(zero)[0]) and np.isfinite(value.lo[0]):
             return None
-        code = self.at(zero, self.code)[0] if self.code else np.nan
-        meant = (
-            standard.values(self.form)[int(code) % (1 << self.form.bits)]
-            if code == code
-            else value.lo[0]
-        )
+        (stored,), (is_known,) = self._stored(zero)
+        meant = stored if is_known else value.lo[0]
         return (
             None
             if meant == 0

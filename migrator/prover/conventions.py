@@ -13,6 +13,7 @@ from migrator.prover.domains.interval import Array
 from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, steps, union
 
 SATURATING, NON_SATURATING = "OCP saturating", "OCP non-saturating"
+ONNX_SATURATING, ONNX_NON_SATURATING = "ONNX saturating", "ONNX non-saturating"
 TRUNCATION = "bfloat16 truncation"
 _SCALES = {"down": "MX scale rule", "up": "E8M0 rounded up", "away": "E8M0 rounded to nearest"}
 _ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
@@ -37,7 +38,12 @@ def rules_for(
         saturating = standard.table_of(form, {"nan": nan})
         if form.special == "none":
             yield SATURATING, standard.keeping_nans(saturating, old)
-        elif form.exponent >= 4 and form.special != "fnuz":
+        elif form.special == "fnuz":
+            # ONNX makes a NaN of an infinity in either mode.
+            saturating = standard.table_of(form, {"nan": nan, "infinity": nan})
+            yield ONNX_SATURATING, saturating
+            yield ONNX_NON_SATURATING, standard.table_of(form, {"nan": nan, "overflow": "infinity"})
+        elif form.exponent >= 4:
             yield SATURATING, with_any_nan(form, saturating, old)
             overflowing = standard.table_of(form, {"nan": nan, "overflow": "infinity"})
             yield NON_SATURATING, with_any_nan(form, overflowing, old)

@@ -38,6 +38,8 @@ class Surroundings(NamedTuple):
     remarks: tuple[str, ...] = ()
     is_part: bool = False
     """Whether it converts only magnitudes, for code that sees to the sign."""
+    is_quotient: bool = False
+    """Whether its input has been divided by a constant, as a block's maximum is for its scale."""
     is_unscaled: bool = False
     """Whether it is a wrong conversion if it is meant for its format at all."""
 
@@ -146,7 +148,8 @@ class Codec(Lowered):
             return name, self.verdict if finite else Verdict("equivalent")
         if self.verdict.verdict == "unknown" or self.is_faulty:
             return None
-        found = self.in_place.nearest_rule(of_block=self.divisor > 1)
+        of_block = self.divisor > 1 or self.surroundings.is_quotient
+        found = self.in_place.nearest_rule(of_block=of_block)
         return found and (found[0], self._undivided(found[1]))
 
     @property
@@ -168,7 +171,12 @@ class Codec(Lowered):
     def remarks(self) -> tuple[str, ...]:
         found = list(self.surroundings.remarks)
         if self.rival:
-            found.append(f"{self.rival.dtype} with a bias that is off by one fits as well")
+            meant = f"{self.rival.dtype} with a bias that is off by one is meant"
+            found.append(f"its special codes do not settle whether {meant}")
+        if both := self.analysis.two_faced:
+            found.append(f"it rounds both ways: {', and '.join(map(' gives '.join, both))}")
+        if self._has_infinities:
+            found.append("IEEE-style E4M3, with infinities and nothing above 240, fits as well")
         if self.view.startswith("divided"):
             found.append(f"it is held against the standard for `{self.inputs[0].name}` {self.view}")
         if self.view.startswith("from the bits"):
@@ -176,6 +184,16 @@ class Codec(Lowered):
         if self.view.startswith("to the lower"):
             found.append("only the lower of its two results is judged")
         return tuple(found)
+
+    @property
+    def _has_infinities(self) -> bool:
+        """Whether it is E4M3 code that takes the first code of the top exponent for infinity."""
+        causes = self.verdict.causes if self.form.dtype == "float8_e4m3fn" else ()
+        for cause in (cause for cause in causes if cause.cause == "infinity"):
+            code = cause.old if self.encodes else cause.input
+            if code in ("0x78", "0xf8"):
+                return True
+        return False
 
     def rewritten(self, new: Lowered) -> "Codec | None":
         """Other code, as a conversion of the same format. None if its types are of another kind."""

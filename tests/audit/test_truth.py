@@ -17,6 +17,11 @@ WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnorma
 RULE = "Different from the cast by a published rule"
 ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
+    "elements_not_clamped": (RULE, "note[scale-clips]", "[511] comes back as [nan]", "lose all"),
+    "fnuz_infinity_is_nan": (RULE, "convention: ONNX saturating", "inf gives nan, not 57344.0"),
+    "infinity_loses_its_sign": (EDGES, "code 0xfc gives inf, not -inf"),
+    "e4m3_with_infinities": (EDGES, "code 0x78 gives inf", "IEEE-style E4M3"),
+    "scale_of_a_quotient": (RULE, "convention: E8M0 rounded up"),
     "stored_exponent_differs": (RULE, "note[scale-clips]", "the E8M0 code of 2^8 times that scale"),
     "scale_multiplies": ("Quantisers", "note[scale-clips]", "multiplies its elements by the scale"),
     "masked_lanes": ("Exact", "given a code of 7 or less"),
@@ -33,7 +38,7 @@ SAYS = {
     "branch_under_a_target_test": (EDGES, "code 0x0001 gives 6.1035156e-05, not 5.9604645e-08"),
     "first_term_of_sum": ("Exact", "f  bfloat16  decode inline"),
     "half_carry_lost": (WRONG, "1.9999 gives 1.0, not 2.0"),
-    "magnitude_only": ("Exact", "its callers' masks and guards let through"),
+    "magnitude_only": ("Exact", "its callers are not seen to rule out"),
     "mxfp4_half_scale_correct": (RULE, "doubled FP4 table with a halved scale", "0xff gives 1.7"),
     "mxfp4_half_scale_plain_table": (WRONG, "code 0x7f gives 0.5, not 1.0", "results are half"),
     "mxfp4_ocp_rule": (RULE, "convention: MX scale rule", "7.6 gives 1.0, not 2.0"),
@@ -85,8 +90,8 @@ def test_the_report_on_a_sample(name, tmp_path):
     assert [phrase for phrase in phrases if phrase not in report] == []
     strict = migrator.plan_migration(tmp_path, strict=True)
     fails = any(f.severity != "note" and f.rule != "legacy-dtype" for f in strict.findings)
-    is_rewritten = name == "guard_with_and"
-    assert fails == (heading in (WRONG, EDGES) or "note[scale-clips]" in phrases) or is_rewritten
+    is_wrong = heading in (WRONG, EDGES) and name != "infinity_loses_its_sign"
+    assert fails == (is_wrong or "note[scale-clips]" in phrases) or name == "guard_with_and"
     assert strict.targets == make_plan(Project(tmp_path, {"strict": True}), exhaustive=True).targets
 
 
@@ -399,3 +404,37 @@ def test_a_quantiser_is_listed_and_its_scale_judged(parts, says, tmp_path):
     assert [f"{f.rule}: {f.message}"[: len(says)] for f in plan.findings] == (
         [says] if says else []
     )
+
+
+def test_explain_names_the_rounding_that_a_scale_is_held_to(tmp_path):
+    done = support.command(project(tmp_path, "scale_of_a_quotient"), "--explain", "quantise")
+    assert b"the standard (e8m0-rounding = up)" in done.stdout
+
+
+def test_a_callers_power_of_two_is_no_nan_and_needs_no_rounding(tmp_path):
+    code = """
+from std.memory import bitcast
+
+def to_scale(x: Float32) -> UInt8:
+    if not x > 0:
+        return 0
+    return UInt8((bitcast[DType.uint32](x) + 0x200000) >> 23)
+
+def scale_for(size: Float32) -> UInt8:
+    var scale = Float32(1)
+    while size / scale > 6:
+        scale *= 2
+    return to_scale(scale)
+"""
+    (target,) = migrator.plan_migration(write(tmp_path, {"a.mojo": code})).targets
+    assert {c.cause for c in target.conversions[0].original_vs_native.causes} <= {"subnormals"}
+
+
+@pytest.mark.parametrize(("is_first", "listed"), [(True, ["check"]), (False, [])])
+def test_a_maximum_after_the_last_encoding_is_no_scale(is_first, listed, tmp_path):
+    peak = "    for x in data:\n        worst = max(worst, abs(x))\n"
+    encode = "    for x in data:\n        codes.append(x.cast[DType.float8_e4m3fn]())\n"
+    code = "def check(data: List[Float32], mut codes: List[Float8_e4m3fn]):\n"
+    code += "    var worst = Float32(0)\n" + (peak + encode if is_first else encode + peak)
+    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code + "    print(worst)\n"}))
+    assert [found.name for found in plan.quantisers] == listed

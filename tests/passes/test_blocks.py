@@ -317,6 +317,6 @@ def test_explain_and_plot(tmp_path):
     done = support.command(tmp_path, *flags, text=True)
     assert "Its scale is the OCP rule" in done.stdout
     assert re.findall(r"(\S+%)  by", done.stdout) == ["25.0%", "25.0%", "20.0%"]
-    assert "can come back as zeros" in done.stdout
+    assert "can be lost whole" in done.stdout
     assert "rounded up to a power of two" in (tmp_path / "b.svg").read_text()
     assert b"data flow is unclear" in support.command(tmp_path, "--explain", "unclear").stdout

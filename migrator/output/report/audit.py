@@ -23,7 +23,7 @@ _TITLES = {
     Gravity.EXACT: "Exact",
 }
 _SCREEN = 44
-"""Lines. Rows past it are only counted, unless they change or are blocked."""
+"""Lines. Rows past it are only counted, unless they are wrong, change or are blocked."""
 _MOST_PLACES = 5
 
 
@@ -70,7 +70,7 @@ def audit(run: Outcome) -> list[str]:
         lines.append(f"{_TITLES[level]}:")
         left = 0
         for row in group:
-            if row.is_needed or len(lines) + len(row.details) < _SCREEN:
+            if row.is_needed or level <= Gravity.RANGE or len(lines) + len(row.details) < _SCREEN:
                 lines += [row.head, *(f"      {detail}" for detail in row.details)]
             else:
                 left += 1
@@ -104,6 +104,9 @@ def _row(run: Outcome, target: Target) -> _Row:
             details.setdefault(key, text)
         details |= {remark: remark for remark in conversion.remarks}
     for conversion in target.conversions:
+        if conversion not in judged and _gravity(conversion) == Gravity.CONVENTION:
+            follows = f"{printable(conversion.name)} follows a convention: {conversion.convention}"
+            details[follows] = follows
         details |= {repair: f"repair: {printable(repair)}" for repair in conversion.repairs}
     worst = [c for c in judged if _gravity(c) == level and c.judged.causes]
     error = max((worst_first(c.direction == "encode", c.judged)[0].error for c in worst), default=0)
@@ -133,6 +136,7 @@ def quantisers(run: Outcome) -> list[str]:
             )
             continue
         loss = f"clips up to {found.worst_loss:.1%}" if found.worst_loss >= 0.0005 else "clips none"
+        loss = "can lose all" if found.worst_loss == 1 else loss
         facts = [f"its scale is {found.rule}", f"it {loss} of a maximum", *found.remarks]
         lines.append(f"      {printable('; '.join(facts))}")
     return ["Quantisers:", *lines] if lines else []
@@ -187,9 +191,7 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
     causes = worst_first(encodes, verdict)
     if convention:  # No rule for scales speaks of negative inputs.
         causes = [cause for cause in causes if cause.cause != "sign"]
-    shown = [
-        each for each in causes if each is causes[0] or changes_kind(each) or each.cause == "sign"
-    ]
+    shown = [cause for cause in causes if cause is causes[0] or _is_striking(cause)]
     lines = []
     if convention and (causes or conversion.direction == "decode"):
         lines.append((convention, f"convention: {convention}"))
@@ -199,9 +201,8 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
         )
     for each in shown:
         is_setting = FORMATS[target.dtype].is_scale and encodes and each.cause == "rounding"
-        rounding = run.project.config.e8m0_rounding or "nearest"
         by = (
-            f", by e8m0-rounding = {rounding}"
+            f", by e8m0-rounding = {conversion.scale_rounding}"
             if is_setting and verdict is conversion.original_vs_native
             else ""
         )
@@ -223,6 +224,12 @@ def _details(run: Outcome, target: Target, conversion: Conversion) -> list[tuple
     if not lines and not verdict.equivalent:
         lines.append(("nan", "nan: it writes another NaN code than the cast"))
     return lines
+
+
+def _is_striking(cause: Cause) -> bool:
+    """An infinity that stays one differs from the cast, but is no surprise."""
+    is_kept = cause.old_decimal == cause.input_decimal
+    return cause.cause == "sign" or (changes_kind(cause) and not is_kept)
 
 
 def obstacles(run: Outcome) -> list[str]:

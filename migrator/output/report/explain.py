@@ -6,7 +6,7 @@ from migrator.catalog.rules import Example, Rule
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.streams import printable
-from migrator.passes.blocks.scales import NOTABLE, clipped, saturation
+from migrator.passes.blocks.scales import NOTABLE, clipped, faults_of, stores_another
 from migrator.records import Conversion, StorageGroup, Target, Verdict
 from migrator.targets.blocks.quantisers import Quantiser
 
@@ -26,9 +26,10 @@ def explain_target(run: Outcome, target: Target) -> str:
         if run.project.machine.cast(form)
         else "the OCP format"
     )
-    if form.is_scale:
-        native = f"the standard (e8m0-rounding = {run.project.config.e8m0_rounding or 'nearest'})"
     for each in target.conversions:
+        if form.is_scale:
+            is_encoder = each.direction == "encode"
+            native = "the standard" + f" (e8m0-rounding = {each.scale_rounding})" * is_encoder
         lines += [
             "",
             f"{printable(each.name)}: {each.direction}, {each.rewrite}"
@@ -107,24 +108,27 @@ def explain_quantiser(run: Outcome, quantiser: Quantiser) -> str:
     title = f"{printable(quantiser.function.qualified)} ({where})"
     if scaling is None:
         return f"{title} may be a block quantiser. Its data flow is unclear, so it is not judged.\n"
-    loss, (low, high) = scaling.clipping.loss, scaling.span
     rule = scaling.rule
     lines = [
         f"{title} quantises blocks to {scaling.form.dtype}.",
         f"Its scale is {rule.name if rule else 'made by a rule that is none of the usual ones'}.",
         *[f"Judged at {printable(', '.join(quantiser.assumed))} only."] * bool(quantiser.assumed),
-        f"It {clipped(quantiser)}." if loss > NOTABLE else "It does not clip a block's maximum.",
-        *["That is the standard's own rule, so that loss is no finding."]
-        * bool(rule and rule.is_standard),
-        f"This holds for maxima from {low:.3g} to {high:.3g}.",
-        "The worst error on a block's maximum, by clipping or by rounding:",
-        f"  {scaling.worst_error:6.1%}  by this scale",
-        *(f"  {scaling.error_by(each):6.1%}  by {each.name}" for each in scaling.rivals),
     ]
-    if fault := saturation(quantiser):
-        lines.append(f"It {fault}.")
+    # The figures take it that an element is cut off, and is read back with the same scale.
+    if not scaling.overflow and not stores_another(quantiser):
+        loss, (low, high) = scaling.clipping.loss, scaling.span
+        lines += [
+            f"It {clipped(quantiser)}." if loss > NOTABLE else "It clips no block's maximum.",
+            *["That is the standard's own rule, so that loss is no finding."]
+            * bool(rule and rule.is_standard),
+            f"This holds for positive maxima from {low:.3g} to {high:.3g}.",
+            "The worst error on such a maximum, by clipping or by rounding:",
+            f"  {scaling.worst_error:6.1%}  by this scale",
+            *(f"  {scaling.error_by(each):6.1%}  by {each.name}" for each in scaling.rivals),
+        ]
+    lines += [f"It {printable(fault)}." for fault in faults_of(quantiser)]
     if least := scaling.flushes_below:
-        lines.append(f"A block whose maximum is below about {least:.2g} can come back as zeros.")
+        lines.append(f"A block whose maximum is below about {least:.2g} can be lost whole.")
     if fault := scaling.at_zero:
         lines.append(f"It fails on a block of zeros: {fault}.")
     return "\n".join(lines) + "\n"

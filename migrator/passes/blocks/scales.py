@@ -32,14 +32,21 @@ def _place(context: Context, quantiser: Quantiser) -> tuple[Module, int]:
 
 def clips(quantiser: Quantiser) -> bool:
     scaling = quantiser.scaling
-    if scaling is None or (scaling.rule and scaling.rule.is_standard):
+    if scaling is None or scaling.overflow or (scaling.rule and scaling.rule.is_standard):
         return False
     return scaling.clipping.loss > NOTABLE
 
 
 def _comes_back(scaling: "Scaling", maximum: float) -> str:
-    back = maximum * scaling.limit / abs(float(scaling.at([maximum])[0]))
-    return f"the block [{maximum:.7g}] comes back as [{back:.4g}]"
+    back, block = scaling.round_trip(maximum), f"the block [{maximum:.7g}]"
+    if back is None:
+        return f"{block} is lost"
+    return f"{block} comes back as [{back:.4g}]"
+
+
+def _overflow(scaling: "Scaling") -> str | None:
+    size = scaling.overflow
+    return f"does not cut off what is too large: {_comes_back(scaling, size)}" if size else None
 
 
 def clipped(quantiser: Quantiser) -> str:
@@ -51,7 +58,7 @@ def clipped(quantiser: Quantiser) -> str:
     )
 
 
-def saturation(quantiser: Quantiser) -> str | None:
+def _saturation(quantiser: Quantiser) -> str | None:
     """Say how a scale fails large blocks, unless another scale is there to keep them small."""
     scaling = quantiser.scaling
     if scaling is None or quantiser.has_outer_scale or not scaling.past_its_scale:
@@ -59,20 +66,20 @@ def saturation(quantiser: Quantiser) -> str | None:
     return f"has a scale that itself saturates: {_comes_back(scaling, scaling.past_its_scale)}"
 
 
-def _stores_another(quantiser: Quantiser) -> str | None:
+def stores_another(quantiser: Quantiser) -> str | None:
     if power := quantiser.stored_power:
         return f"stores the E8M0 code of {times(power)} that scale"
     return quantiser.stored_as and f"stores that scale rounded to {quantiser.stored_as}"
 
 
-def _other_clipping(quantiser: Quantiser) -> Iterator[str]:
+def faults_of(quantiser: Quantiser) -> Iterator[str]:
     scaling = quantiser.scaling
     if quantiser.is_inverted:
         yield "multiplies its elements by the scale that it should divide them by"
     if scaling is None:
         return
-    yield from filter(None, [saturation(quantiser)])
-    if another := _stores_another(quantiser):
+    yield from filter(None, [_overflow(scaling), _saturation(quantiser)])
+    if another := stores_another(quantiser):
         yield f"divides its elements by one scale but {another}, so they come back off by as much"
     if scaling.misses_negatives:
         yield f"takes its scale from the largest value, not magnitude: {_comes_back(scaling, -3)}"
@@ -105,7 +112,7 @@ def _report_scale(context: Context, reporter: Reporter, quantiser: Quantiser) ->
     if scaling and clips(quantiser):
         how = f"; its scale is {scaling.rule.name}" if scaling.rule else ""
         reporter.add("scale-clips", *place, f"{name} {clipped(quantiser)}{given}{how}", severity)
-    for how in _other_clipping(quantiser):
+    for how in faults_of(quantiser):
         reporter.add("scale-clips", *place, f"{name} {how}", severity)
     if scaling and not quantiser.has_outer_scale and scaling.reach < scaling.largest / 2.01:
         message = f"the elements of {name} reach only {scaling.reach:.4g} of {scaling.largest:g}"
@@ -122,14 +129,16 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
     remarks = [f"judged at {', '.join(quantiser.assumed)}"] if quantiser.assumed else []
     if scaling.reach < _MOST_OF_THE_RANGE * scaling.largest:
         remarks.append(f"its elements reach only {scaling.reach:.4g} of {scaling.largest:g}")
-    if another := _stores_another(quantiser):
+    if another := stores_another(quantiser):
         remarks.append(f"that is the scale that it divides by, but it {another}")
     if scaling.misses_negatives:
         remarks.append("that holds only where the largest magnitude is that of a positive element")
-    if scaling.has_narrow_range:
-        remarks.append("that holds for maxima from {:.3g} to {:g}".format(*scaling.span))
+    if overflow := _overflow(scaling):
+        remarks.append(f"it {overflow}")
+    elif scaling.has_narrow_range:
+        remarks.append("that bound holds for maxima from {:.3g} to {:g}".format(*scaling.span))
     rule = scaling.rule.name if scaling.rule else "made by none of the usual rules"
-    loss = round(float(scaling.clipping.loss), 4)
+    loss = 1.0 if scaling.overflow else round(float(scaling.clipping.loss), 4)
     return BlockQuantiser(*where, quantiser.dtype, rule, loss, tuple(remarks))
 
 

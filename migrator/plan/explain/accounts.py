@@ -147,6 +147,7 @@ def _conversion(decision: Decision, old: Codec, attempt: Attempt) -> Conversion:
         against_rule and _as_it_read(candidate, old, against_rule),
         old.remarks,
         proposal.repairs if proposal else (),
+        old.machine.scale_rounding or "nearest",
     )
 
 

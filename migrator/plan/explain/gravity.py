@@ -27,7 +27,9 @@ def _number(shown: str) -> float | None:
 
 def gravity_of(encodes: bool, cause: Cause) -> Gravity:
     if not _is_finite_fault(encodes, cause):
-        return Gravity.RANGE if cause.cause == "infinity" else Gravity.SPECIALS
+        meant = _number(cause.input_decimal if encodes else cause.new_decimal) or 0
+        is_infinite = cause.cause == "infinity" or math.isinf(meant)
+        return Gravity.RANGE if is_infinite else Gravity.SPECIALS
     is_ordinary = cause.cause in ("rounding", "sign") or (
         cause.cause == "zero" and _number(cause.new_decimal) == 0
     )

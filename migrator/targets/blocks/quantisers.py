@@ -1,5 +1,6 @@
 """Find the functions that take a block's maximum, scale its elements by that, and encode them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -126,16 +127,20 @@ class _Search:
         data = {node.value.name for node in sinks.encoded for node in sources(node)}
         self.encodes_argument |= any(formal.name in data for formal in self.function.inputs)
 
-        is_likely = sinks.may_encode and (view.has_reduction or _has_reduction(view))
-        if is_likely and not self.quantisers:
+        if sinks.last_encode is None:
+            return False
+        # A maximum that is taken after the last encoding is no scale, but a statistic.
+        if not self.quantisers and (view.has_reduction or _reduces(view, sinks.last_encode)):
             self.quantisers.append(Quantiser(self.function, graph.place, None, spelled))
-        return is_likely
+        return view.has_reduction or _reduces(view, math.inf)
 
 
-def _has_reduction(view: "OneElement") -> bool:
-    for node in view.top.graph.sites:
+def _reduces(view: "OneElement", before: float) -> bool:
+    """Return whether a maximum is taken at a site whose order is below some number."""
+    for node, sites in view.top.graph.sites.items():
         is_named = node.op == "apply" and node.value.name in stdlib.REDUCTIONS
-        if node.dtype in (*ir.FLOATS, "uint32") and (node.op == "after" or is_named):
+        is_extreme = node.dtype in (*ir.FLOATS, "uint32") and (node.op == "after" or is_named)
+        if is_extreme and sites[0].order < before:
             view.value(view.top, node)
     return view.has_reduction
 

@@ -42,7 +42,9 @@ class Sinks:
         """`slices` has the encoders that are written inline."""
         self.index, self.view, self.slices, self.encoders = index, view, slices, encoders
         self.entered: set[Symbol] = set()
-        self.may_encode = False
+        self.last_encode: int | None = None
+        """The order of the function's last site at which something may be encoded."""
+        self._order = 0
         self.encoded: list[Node] = []
         """Every value that is handed to a cast, or to a function that may encode it."""
 
@@ -50,8 +52,10 @@ class Sinks:
         """Yield the sinks of a scope that runs where some tests hold."""
         for node, site in self._uses(scope):
             tests = [*when, *self._known_tests(scope, site)]
+            if scope is self.view.top:
+                self._order = site.order
             if node.op in ("encode", "apply"):
-                self.may_encode = True
+                self.last_encode = self._order
                 code = self.view.value(scope, node)
                 if code and code.op == "encode":
                     self.encoded.append(code)
@@ -71,7 +75,8 @@ class Sinks:
         found = sites.node_at(scope.graph, encoder.region.result) if encoder.region.result else None
         if found is None:
             return None
-        self.may_encode = True
+        order = found[1].order if scope is self.view.top else self._order
+        self.last_encode = max(order, self.last_encode or 0)
         for node in reversed(in_order([found[0]], ends=("load", "result"))):
             value = self.view.value(scope, node) if node.op in ("mul", "truediv", "apply") else None
             self.encoded += filter(None, [value])
@@ -115,7 +120,7 @@ class Sinks:
         numbers = (n if n.dtype in (*ir.FLOATS, nodes.OBJECT) else None for n in operands)
         values = (n and self.view.value(scope, n) for n in numbers)
         given = {name: value for name, value in zip(use.value.names, values, strict=False) if value}
-        self.may_encode = True
+        self.last_encode = self._order
         self.encoded += given.values()
         if not any(sources(a) & reduced(b) for a in given.values() for b in given.values()):
             return None

@@ -6,6 +6,7 @@
 The test may pass too much, and never too little.
 """
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -40,6 +41,31 @@ def most_of(node: Node) -> float | None:
     return float(np.float32(largest * abs(factor))) if factor and abs(factor) < 1 else None
 
 
+def _is_power_of_two(value: Node) -> bool:
+    """Return whether a float is one, or is only doubled and halved from one. It may end at 0."""
+    if value.op != "after":
+        return math.frexp(number_of(value) or 0)[0] == 0.5
+    (variable, following), *_ = nodes.loop_variables(value)
+    if following.op not in ("mul", "truediv") or variable not in following.args:
+        return False
+    factors = [arg for arg in following.args if arg is not variable]
+    return all(map(_is_power_of_two, (variable.args[0], *factors)))
+
+
+def is_at_most(value: Node, most: float) -> Node:
+    """Return a test that only finite values above a size fail."""
+    size, bound = make("abs", value.dtype, value), nodes.constant(value.dtype, most)
+    return either(negation(make("lt", "bool", bound, size)), make("isinf", "bool", value))
+
+
+def _is_rough_power(value: Node) -> Node:
+    """Return a test that a Float32 passes if it is a power of two, or is below the normal ones."""
+    bits = make("bitcast", "uint32", value)
+    mantissa = make("and", "uint32", bits, nodes.constant("uint32", 0x7FFFFF))
+    is_bare = make("eq", "bool", mantissa, nodes.constant("uint32", 0))
+    return either(is_bare, make("lt", "bool", bits, nodes.constant("uint32", 0x800000)))
+
+
 def least_of(value: Node) -> float | None:
     """Return a bound below a float that is never a NaN, as a maximum that starts at 0 is not."""
     if value.op == "after":
@@ -48,7 +74,9 @@ def least_of(value: Node) -> float | None:
         is_chosen = following.op == "select" and test.op in ("lt", "le")
         grows = following.op == "max" and variable in following.args
         grows |= is_chosen and test.args == (variable, arms[0]) and arms[1] is variable
-        return least_of(variable.args[0]) if grows else None
+        if grows:
+            return least_of(variable.args[0])
+        return 0.0 if _is_power_of_two(value) else None
     if value.op == "max":
         return max((x for x in map(least_of, value.args) if x is not None), default=None)
     if value.op in ("mul", "truediv") and (factor := number_of(value.args[1])) and factor > 0:
@@ -88,6 +116,10 @@ class Inputs:
         found = [is_not_negative(value)] if is_size(self.use.graph, node) else []
         if (least := least_of(node)) is not None:
             found.append(make("le", "bool", nodes.constant(node.dtype, least), value))
+        if most := most_of(node):
+            found.append(is_at_most(value, most))
+        if node.dtype == "float32" and _is_power_of_two(node):
+            found.append(_is_rough_power(value))
         if node.op in ("min", "max") and any(arg.is_constant for arg in node.args):
             limit, other = sorted(node.args, key=lambda arg: not arg.is_constant)
             found.append(

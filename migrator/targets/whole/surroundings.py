@@ -12,11 +12,18 @@ from migrator.mojo.usage.faults import confined_to
 from migrator.prover import ir, recognise
 from migrator.targets.model import Candidate, Codec, Surroundings, times
 from migrator.targets.whole.factors import Factors, Product
-from migrator.targets.whole.inputs import Inputs, either, is_not_negative, least_of, most_of
+from migrator.targets.whole.inputs import (
+    Inputs,
+    either,
+    is_at_most,
+    is_not_negative,
+    least_of,
+    most_of,
+)
 from migrator.targets.whole.uses import Use, calls, is_sign_read_elsewhere
 
 _DOUBLED_AND_HALVED = "doubled FP4 table with a halved scale"
-_LET_THROUGH = "the inputs that its callers' masks and guards let through"
+_LET_THROUGH = "the inputs that its callers are not seen to rule out"
 _HOST_BIASES = (15, 127)
 
 
@@ -128,10 +135,9 @@ def _confined(index: Index, codec: Codec) -> Codec:
             why = f"a value of {least:g} or more" if least else "a value that is no NaN"
             codec = _given(codec, value, test, why)
         if (most := most_of(span.sources[0])) and span.sources[0].dtype == takes:
-            bound = nodes.constant(takes, most / codec.divisor)
-            is_past = nodes.make("lt", "bool", bound, nodes.make("abs", takes, value))
-            test = either(nodes.negation(is_past), nodes.make("isinf", "bool", value))
+            test = is_at_most(value, most / codec.divisor)
             codec = _given(codec, value, test, f"no finite value above {most:.3g}")
+            codec = replace(codec, surroundings=codec.surroundings._replace(is_quotient=True))
     else:
         uses = []
         for use in calls(index, codec.function):
