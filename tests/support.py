@@ -16,6 +16,7 @@ import pytest
 import migrator
 from migrator.catalog.versions import release
 from migrator.output.outcome import Outcome
+from tests import forked
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -140,13 +141,14 @@ def environment():
 
 
 def command(*arguments, may_fail=False, **options):
-    env = environment() | options.pop("env", {})
-    done = subprocess.run(
-        [sys.executable, "-m", "migrator", *map(str, arguments)],
-        capture_output=True,
-        env=env,
-        **options,
-    )
+    words = [str(argument) for argument in arguments]
+    if options.keys() <= {"cwd", "text"}:
+        done = forked.run(words, environment(), **options)
+    else:  # Some settings take hold only as Python starts.
+        env = environment() | options.pop("env", {})
+        done = subprocess.run(
+            [sys.executable, "-m", "migrator", *words], capture_output=True, env=env, **options
+        )
     failures = re.findall(r"the analysis of this code failed.*", str((done.stdout, done.stderr)))
     assert may_fail or not failures, failures[0][:500]
     return done

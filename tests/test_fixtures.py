@@ -40,7 +40,7 @@ def test_no_shortcut_changes_a_result(name, tmp_path):
         migrator.apply_plan(quick)
 
 
-@pytest.mark.parametrize("name", ["demo", "codecs"])
+@pytest.mark.parametrize("name", ["demo", pytest.param("codecs", marks=pytest.mark.long)])
 def test_programs_print_the_same_and_the_compiler_confirms_every_table(name, version, tmp_path):
     root = fixture(name, tmp_path, version)
     report = support.report(root, "--verify", "--write", "--mojo", support.compiler(version))

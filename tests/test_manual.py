@@ -49,6 +49,7 @@ def test_the_readme_example_of_a_slice(tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_the_tutorial(tmp_path):
     page = (ROOT / "docs/tutorial.md").read_text()
     console = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))

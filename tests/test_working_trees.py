@@ -40,11 +40,9 @@ def clean(tmp_path_factory):
 def test_a_form_changes_nothing_else(form, clean, tmp_path):
     dress, undress = FORMS[form]
     root = commit(write(tmp_path, {path: dress(text) for path, text in DEMO.items()}))
-    support.git(
-        root,
-        "apply",
-        input=command(root, "--native", "Brain", env={"LC_ALL": "C", "PYTHONUTF8": "0"}).stdout,
-    )
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    patch = command(root, "--native", "Brain", "--quiet", env=ascii_only).stdout
+    support.git(root, "apply", input=patch)
     result = tree(root)
     assert {path: undress(text) for path, text in result.items()} == clean
     assert all(
@@ -55,6 +53,7 @@ def test_a_form_changes_nothing_else(form, clean, tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_tabs_and_mixed_line_ends_compile(tmp_path):
     files = {
         path: text.replace(b"    ", b"\t").replace(b":\n", b":\r\n")

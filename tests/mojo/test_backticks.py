@@ -81,6 +81,7 @@ def show():
 """
 
 
+@pytest.mark.long
 def test_names_that_need_backticks(version, tmp_path):
     files, structs = {}, ["`16 bit`", "`½`", "`struct`"]
     for number, struct in enumerate(structs):

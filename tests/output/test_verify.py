@@ -62,6 +62,7 @@ def test_a_planted_fault_is_caught(old, new, expected, tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_newly_failing_test_stops_the_write_and_old_failures_stand_apart(tmp_path):
     pinned = 'from mini import Mini\n\ndef main() raises:\n    if Mini.pack(1.1).raw != {}:\n        raise Error("moved")\n'
     root = small(tmp_path, **{"main.mojo": pinned.format(0x38), "old.mojo": pinned.format(0)})

@@ -70,6 +70,7 @@ def test_code_that_is_as_short_as_its_guards_stays(tmp_path):
     assert statuses(planned(tmp_path, GAIN)) == {"gain": "kept"}
 
 
+@pytest.mark.long
 def test_accepted_causes_change_and_the_other_guards_stay(tmp_path, version):
     main = "\ndef main():\n    print(gain(250), gain(-3), gain(1e9), gain(1.5))\n"
     support.write(tmp_path, {"main.mojo": HEAD + GAIN + main}, version)

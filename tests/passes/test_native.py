@@ -90,45 +90,52 @@ def chop(x: Float32) -> Scalar[DType.bfloat16]:
     ]
 
 
-@pytest.mark.parametrize(
-    ("code", "widened"),
-    [
-        ("assert_true(error < x * 0.5)", True),
-        ("assert_true(0.75 * abs(x) >= error)", True),
-        ("assert_almost_equal(got, x, rtol=0.6)", True),
-        ("comptime SLACK = 0.5\nassert_true(abs(got - x) < x * SLACK)", True),
-        ("var limit = x * Float32(0.5)\nif error > limit:\n    raise Error()", True),
-        ("assert_true(error / x < 0.5)", True),
-        ("assert_true(error < x * 0.4)", False),
-        ("assert_true(error < 0.5)", False),
-        ("var mean_error = error / 64.0\nassert_true(mean_error < 0.5)", False),
-        ("assert_true(error > x * 0.5)", False),
-        ("assert_true(got < x * 0.5)", False),
-        ("assert_almost_equal(got, x, atol=0.5)", False),
-        ("var half = 0.5\nassert_true(error < x * half)\ngot *= half", False),
-        ("var tol = x * 0.5\nassert_true(error < tol, String(tol))", True),
-        (
-            "comptime K = 0.5\nassert_almost_equal(got, x, rtol=K)\nassert_almost_equal(x, got, rtol=K)",
-            True,
-        ),
-        ("assert_true(error < x * 0.5 + 1e-6)", True),
-        ("var ok = error < x * 0.5\nassert_true(ok)", True),
-        ("if x == 0:\n    pass\nelif error > x * 0.5:\n    raise Error()", True),
-        ("assert_true(abs(x - 1) < error * 0.5)", False),
-    ],
-)
-def test_tolerances(code, widened, tmp_path):
+BOUNDS = [
+    ("assert_true(error < x * 0.5)", True),
+    ("assert_true(0.75 * abs(x) >= error)", True),
+    ("assert_almost_equal(got, x, rtol=0.6)", True),
+    ("comptime SLACK = 0.5\nassert_true(abs(got - x) < x * SLACK)", True),
+    ("var limit = x * Float32(0.5)\nif error > limit:\n    raise Error()", True),
+    ("assert_true(error / x < 0.5)", True),
+    ("assert_true(error < x * 0.4)", False),
+    ("assert_true(error < 0.5)", False),
+    ("var mean_error = error / 64.0\nassert_true(mean_error < 0.5)", False),
+    ("assert_true(error > x * 0.5)", False),
+    ("assert_true(got < x * 0.5)", False),
+    ("assert_almost_equal(got, x, atol=0.5)", False),
+    ("var half = 0.5\nassert_true(error < x * half)\ngot *= half", False),
+    ("var tol = x * 0.5\nassert_true(error < tol, String(tol))", True),
+    (
+        "comptime K = 0.5\nassert_almost_equal(got, x, rtol=K)\nassert_almost_equal(x, got, rtol=K)",
+        True,
+    ),
+    ("assert_true(error < x * 0.5 + 1e-6)", True),
+    ("var ok = error < x * 0.5\nassert_true(ok)", True),
+    ("if x == 0:\n    pass\nelif error > x * 0.5:\n    raise Error()", True),
+    ("assert_true(abs(x - 1) < error * 0.5)", False),
+]
+"""Assertions, each with whether its bound is widened."""
+
+
+@pytest.fixture(scope="module")
+def bounds_plans(tmp_path_factory):
+    """The plans for a project with one test file for each bound, by what they make native."""
     test = "from quant import Block\n\ndef test_it(x: Float32) raises:\n    var got = Block([x]).get(0)\n    var error = abs(got - x)\n"
-    root = write(
-        fixture("demo", tmp_path),
-        {"tests/test_blocks.mojo": test + textwrap.indent(code, "    ") + "\n"},
-    )
-    plan = migrator.plan_migration(root, native=["Power"])
-    rules = [each.rule for each in plan.findings if each.path == "tests/test_blocks.mojo"]
+    files = {
+        f"tests/test_{number}.mojo": test + textwrap.indent(code, "    ") + "\n"
+        for number, (code, _) in enumerate(BOUNDS)
+    }
+    root = write(fixture("demo", tmp_path_factory.mktemp("bounds")), files)
+    return [migrator.plan_migration(root, native=names) for names in (["Power"], ["Nibble"], [])]
+
+
+@pytest.mark.parametrize("number", range(len(BOUNDS)))
+def test_tolerances(number, bounds_plans):
+    (plan, *others), path, widened = bounds_plans, f"tests/test_{number}.mojo", BOUNDS[number][1]
+    rules = [finding.rule for finding in plan.findings if finding.path == path]
     assert rules == ["tolerance-widened" if widened else "tolerance-review"]
-    assert not widened or after(plan, "tests/test_blocks.mojo").count("1.0") == 1
-    for others in (["Nibble"], []):
-        assert not found(migrator.plan_migration(root, native=others), "tolerance-widened")
+    assert not widened or after(plan, path).count("1.0") == 1
+    assert not any(found(other, "tolerance-widened") for other in others)
 
 
 def test_only_tests_of_compiler_casts_are_obsolete(tmp_path):

@@ -85,6 +85,7 @@ def test_what_the_patch_makes_dead_goes_and_all_else_stays(tmp_path):
     assert support.found(plan, "dropped-comment") == [("a.mojo", 10)]
 
 
+@pytest.mark.long
 def test_a_zero_is_a_zero_and_updates_share_a_bitcast(version, tmp_path):
     support.write(tmp_path, {"main.mojo": HEAD + STRUCT}, version)
     before = support.run(version, tmp_path)

@@ -296,6 +296,7 @@ def main() raises:
     assert run(version, root) == before == "3 10 6.0 8.0\n254 15 -4.0\n1 2 3\n"
 
 
+@pytest.mark.long
 def test_imports_of_every_kind_and_two_structs_of_one_name(version, tmp_path):
     brain = support.quant("brain").replace("Brain", "Mini")
     files = {
