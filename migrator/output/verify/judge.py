@@ -76,6 +76,8 @@ class _Judge:
         self.broken: dict[str, str] = {}
         """The changed files that fail the type check with no new error, each with how."""
         self.has_run_changed_code = False
+        self.tabled: set[str] = set()
+        """The changed files in which a new conversion gave its table."""
 
     def conclusion(self) -> Verification:
         result, shown = self.result, self.project.shown
@@ -85,7 +87,7 @@ class _Judge:
             result.status = "regressed"
         elif not self.changes:
             result.status = "unchanged"
-        elif self.has_run_changed_code:
+        elif self.has_run_changed_code or self.tabled - self.broken.keys():
             result.status = "verified"
         elif self.compiled.intersection(edited) or (
             self.compiled and not edited and not self.broken
@@ -318,11 +320,15 @@ class _Judge:
         else:
             self.result.tables.append(label)
             # The table of a bare cast, or of a conversion that is kept, says nothing of the change.
-            if claim.path in self.changes and any(
-                (target.name, target.status) == (claim.target, "migrated")
-                for target in self.plan.targets
+            if (
+                claim.path
+                and claim.path in self.changes
+                and any(
+                    (target.name, target.status) == (claim.target, "migrated")
+                    for target in self.plan.targets
+                )
             ):
-                self.has_run_changed_code = True
+                self.tabled.add(claim.path)
 
     def _tolerance(self, number: int, path: str, line: int) -> None:
         change = self.changes[path]
