@@ -36,9 +36,11 @@ _FAMILIES = {
     r"(?:mx)?f(?:p|loat)?6": ("float6_e2m3fn", "float6_e3m2fn"),
     r"(?:mx|nv)?f(?:p|loat)?4": ("float4_e2m1fn",),
 }
-_VERBS = r"to|from|as|2|(?:en|de)code|(?:de)?quant\w*|(?:un)?pack|convert|cvt|cast"
+_VERBS = r"to|from|as|2|(?:en|de)code|(?:de)?quant\w*|(?:un)?pack|convert|cvt|cast|round|ceil|floor"
 _FLOATS = r"f(?:p|loat)?(?:32|64)|float|double|single"
-_OTHERS = r"bits|raw|codes?|byte|value|val|u(?:int)?(?:8|16)|scalar|simd|fast|rne?|sat|scale|ref"
+_OTHERS = (
+    r"bits|raw|codes?|byte|value|val|u(?:int)?(?:8|16)|scalar|simd|fast|rne?|sat|scale|ref|up|down"
+)
 
 
 class Claim(NamedTuple):

@@ -89,9 +89,7 @@ class Codec(Lowered):
         if self.region.nodes and self.fixed:
             return "it is fused with a scale"
         if self.requires:
-            return (
-                "it runs only on some values, and only code that converts all of them is replaced"
-            )
+            return "it is proven only under the conditions shown"
         if self.surroundings.is_part:
             return "it converts only magnitudes"
         if self.gives.struct and self.gives.struct is not self.function.owner:

@@ -17,6 +17,7 @@ WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnorma
 RULE = "Different from the cast by a published rule"
 ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
+    "magnitudes_for_a_search": ("Exact", "given a code with no sign"),
     "elements_not_clamped": (RULE, "note[scale-clips]", "[511] comes back as [nan]", "lose all"),
     "fnuz_infinity_is_nan": (RULE, "convention: ONNX saturating", "inf gives nan, not 57344.0"),
     "infinity_loses_its_sign": (EDGES, "code 0xfc gives inf, not -inf"),
@@ -438,3 +439,57 @@ def test_a_maximum_after_the_last_encoding_is_no_scale(is_first, listed, tmp_pat
     code += "    var worst = Float32(0)\n" + (peak + encode if is_first else encode + peak)
     plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code + "    print(worst)\n"}))
     assert [found.name for found in plan.quantisers] == listed
+
+
+@pytest.mark.parametrize(
+    ("seen", "index", "missing"),
+    [
+        ("1, 31", "at + i", 31),
+        ("2, 32", "at + i", 1),
+        ("at + 1, at + 31", "i", 31),
+        ("2, 32, 2", "at + i", 1),
+        ("1, 32", "at + i", None),
+        ("16", "at + 2 * i + 1", 2),
+        ("32", "at + 31 - i", None),
+        ("1, count", "at + i", None),
+        ("31", "at + i % 32", None),
+    ],
+)
+def test_an_element_that_the_maximum_leaves_out(seen, index, missing, tmp_path):
+    code = f"""
+def quantise(x: List[Float32], at: Int, count: Int, mut codes: List[Float8_e4m3fn]):
+    var peak = abs(x[at])
+    for i in range({seen}):
+        peak = max(peak, abs(x[{index}]))
+    var scale = peak / 448 if peak > 0 else 1
+    for i in range(32):
+        codes.append((x[at + i] / scale).cast[DType.float8_e4m3fn]())
+"""
+    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
+    said = [re.search(r"leaves element (\d+)", f.message)[1] for f in plan.findings]
+    assert said == ([str(missing)] if missing else [])
+    assert [found.worst_loss for found in plan.quantisers] == [1 if missing else 0]
+
+
+def test_an_element_may_join_the_maximum_after_the_loop(tmp_path):
+    code = """
+def quantise(x: List[Float32], mut codes: List[Float8_e4m3fn]):
+    var peak = Float32(1e-9)
+    for i in range(31):
+        peak = max(peak, abs(x[i]))
+    var scale = max(peak, abs(x[31])) / 448
+    for i in range(32):
+        codes.append((x[i] / scale).cast[DType.float8_e4m3fn]())
+"""
+    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
+    assert (plan.findings, [found.worst_loss for found in plan.quantisers]) == ((), [0])
+
+
+def test_a_ceiling_that_doubles_exact_powers_is_named(tmp_path):
+    code = """
+def round_up_e8m0(scale: Float32) -> UInt8:
+    return UInt8(min((scale.to_bits[DType.uint32]() >> 23 & 255) + 1, 254))
+"""
+    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
+    (message,) = (f.message for f in plan.findings if f.rule == "claimed-format")
+    assert message.endswith("1.0 gives 0x80, not 0x7f")

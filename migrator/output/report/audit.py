@@ -23,7 +23,7 @@ _TITLES = {
     Gravity.EXACT: "Exact",
 }
 _SCREEN = 44
-"""Lines. Rows past it are only counted, unless they are wrong, change or are blocked."""
+"""Lines, besides the wrong rows. Rows past it are only counted, unless they change."""
 _MOST_PLACES = 5
 
 
@@ -66,11 +66,12 @@ def audit(run: Outcome) -> list[str]:
     rows.sort(key=lambda row: (row.gravity, -row.error))
 
     lines: list[str] = []
+    room = _SCREEN + sum(1 + len(row.details) for row in rows if row.gravity <= Gravity.RANGE)
     for level, group in groupby(rows, lambda row: row.gravity):
         lines.append(f"{_TITLES[level]}:")
         left = 0
         for row in group:
-            if row.is_needed or level <= Gravity.RANGE or len(lines) + len(row.details) < _SCREEN:
+            if row.is_needed or len(lines) + len(row.details) < room:
                 lines += [row.head, *(f"      {detail}" for detail in row.details)]
             else:
                 left += 1

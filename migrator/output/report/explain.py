@@ -6,7 +6,7 @@ from migrator.catalog.rules import Example, Rule
 from migrator.output.outcome import Outcome
 from migrator.output.report import phrases
 from migrator.output.streams import printable
-from migrator.passes.blocks.scales import NOTABLE, clipped, faults_of, stores_another
+from migrator.passes.blocks.scales import NOTABLE, clipped, faults_of, has_no_bound, stores_another
 from migrator.records import Conversion, StorageGroup, Target, Verdict
 from migrator.targets.blocks.quantisers import Quantiser
 
@@ -115,7 +115,7 @@ def explain_quantiser(run: Outcome, quantiser: Quantiser) -> str:
         *[f"Judged at {printable(', '.join(quantiser.assumed))} only."] * bool(quantiser.assumed),
     ]
     # The figures take it that an element is cut off, and is read back with the same scale.
-    if not scaling.overflow and not stores_another(quantiser):
+    if not has_no_bound(quantiser) and not stores_another(quantiser):
         loss, (low, high) = scaling.clipping.loss, scaling.span
         lines += [
             f"It {clipped(quantiser)}." if loss > NOTABLE else "It clips no block's maximum.",

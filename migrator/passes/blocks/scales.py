@@ -32,7 +32,7 @@ def _place(context: Context, quantiser: Quantiser) -> tuple[Module, int]:
 
 def clips(quantiser: Quantiser) -> bool:
     scaling = quantiser.scaling
-    if scaling is None or scaling.overflow or (scaling.rule and scaling.rule.is_standard):
+    if scaling is None or has_no_bound(quantiser) or (scaling.rule and scaling.rule.is_standard):
         return False
     return scaling.clipping.loss > NOTABLE
 
@@ -72,13 +72,27 @@ def stores_another(quantiser: Quantiser) -> str | None:
     return quantiser.stored_as and f"stores that scale rounded to {quantiser.stored_as}"
 
 
+def _partial_maximum(quantiser: Quantiser) -> str | None:
+    if quantiser.left_out is None:
+        return None
+    return f"leaves element {quantiser.left_out} of a block out of the maximum, yet scales it too"
+
+
+def has_no_bound(quantiser: Quantiser) -> bool:
+    """Return whether a block's largest element can be lost whatever the rule for its scale."""
+    scaling = quantiser.scaling
+    return quantiser.left_out is not None or bool(scaling and scaling.overflow)
+
+
 def faults_of(quantiser: Quantiser) -> Iterator[str]:
     scaling = quantiser.scaling
     if quantiser.is_inverted:
         yield "multiplies its elements by the scale that it should divide them by"
     if scaling is None:
         return
-    yield from filter(None, [_overflow(scaling), _saturation(quantiser)])
+    yield from filter(
+        None, [_overflow(scaling), _partial_maximum(quantiser), _saturation(quantiser)]
+    )
     if another := stores_another(quantiser):
         yield f"divides its elements by one scale but {another}, so they come back off by as much"
     if scaling.misses_negatives:
@@ -133,12 +147,12 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
         remarks.append(f"that is the scale that it divides by, but it {another}")
     if scaling.misses_negatives:
         remarks.append("that holds only where the largest magnitude is that of a positive element")
-    if overflow := _overflow(scaling):
-        remarks.append(f"it {overflow}")
+    if fault := _overflow(scaling) or _partial_maximum(quantiser):
+        remarks.append(f"it {fault}")
     elif scaling.has_narrow_range:
         remarks.append("that bound holds for maxima from {:.3g} to {:g}".format(*scaling.span))
     rule = scaling.rule.name if scaling.rule else "made by none of the usual rules"
-    loss = 1.0 if scaling.overflow else round(float(scaling.clipping.loss), 4)
+    loss = 1.0 if has_no_bound(quantiser) else round(float(scaling.clipping.loss), 4)
     return BlockQuantiser(*where, quantiser.dtype, rule, loss, tuple(remarks))
 
 

@@ -1,5 +1,6 @@
 """Plan the next commands: no finite value changes; NaNs, or all bugs, are mended; all is native."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -192,8 +193,11 @@ def _sparing(
     spoilt = [made for made in going if made.candidate not in ways and _changes_finite(made)]
     if not spoilt:
         return {}
-    kept = (made.candidate for made in going if made not in spoilt)
-    names = (f"{project.shown(c.symbol.module.path)}:{c.name}" for c in kept)
+    counts = Counter(candidate.name for candidate in planner.candidates)
+    names = (
+        c.name if counts[c.name] == 1 else f"{project.shown(c.symbol.module.path)}:{c.name}"
+        for c in (made.candidate for made in going if made not in spoilt)
+    )
     return {"only": list(dict.fromkeys(names))}
 
 

@@ -38,6 +38,8 @@ class OneElement:
     def __init__(self, graph: Graph, machine: Machine) -> None:
         self.top, self.machine = Scope(graph), machine
         self.has_reduction = False
+        self.maxima: dict[Node, Node] = {}
+        """For each reduction that a loop of the function itself takes, that loop's result."""
         self._values: dict[tuple[Scope, Node], Node | None] = {}
         self._contents: dict[tuple[Scope, Node, Container], Node | None] = {}
         self._data: dict[Container, Node] = {}
@@ -160,7 +162,10 @@ class OneElement:
         self.has_reduction = True
         given = [node for outer in scope.outwards() for node in outer.given.values()]
         loops = {token.loop for node in (original, *given) for token in node.free}
-        return make(REDUCTION, value.dtype, value, value=len(loops))
+        reduction = make(REDUCTION, value.dtype, value, value=len(loops))
+        if scope is self.top and original.op == "after":
+            self.maxima[reduction] = original
+        return reduction
 
     def _called(self, scope: Scope, node: Node) -> Node | None:
         if node.op == "result" and node.args[0].op == "opaque":

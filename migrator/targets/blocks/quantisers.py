@@ -43,6 +43,8 @@ class Quantiser:
     stored_power: int = 0
     """The power of two by which the E8M0 code that it stores is off the scale that it uses."""
     is_inverted: bool = False
+    left_out: int | None = None
+    """The place in a block of an element that does not count for the maximum."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -159,6 +161,7 @@ def _quantiser(
 ) -> Quantiser | None:
     from migrator.prover.blocks import Scaling, top
     from migrator.targets.blocks import formulas
+    from migrator.targets.blocks.coverage import left_out
 
     quotient = formulas.quotient(sink.value)
     if quotient is None or sink.form.bits > 8 or sink.form.is_scale:
@@ -192,12 +195,14 @@ def _quantiser(
     found = Quantiser(function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale)
     codes = (formulas.as_program(code, [], item, tensor) for code in _bytes_stored(view, item))
     powers = [scaling.offset_of(code) for code in codes if code] if scaling else []
+    maximum = view.maxima.get(reductions[0]) if len(reductions) == 1 else None
     return replace(
         found,
         at_other_scales=tuple(varied),
         stored_as=next(stored, None),
         stored_power=powers[0] if len(powers) == 1 else 0,
         is_inverted=is_inverted,
+        left_out=left_out(view.top.graph, maximum) if maximum and scaling else None,
     )
 
 

@@ -155,10 +155,19 @@ def _confined(index: Index, codec: Codec) -> Codec:
         return codec
     if not any(cause.cause == "sign" for cause in codec.in_place.against_native.causes):
         is_part = not codec.encodes and not codec.is_faulty
+        if is_part and all(_is_searched_for(use.given) for use in varying):
+            why = "a code with no sign, as its callers' searches may give"
+            codec = _given(codec, value, _is_magnitude(codec, value), why)
     elif is_part := all(is_sign_read_elsewhere(use, codec.form.sign_bit) for use in varying):
         why = "a sign that is applied elsewhere; only magnitudes are judged"
         codec = _given(codec, value, _is_magnitude(codec, value), why)
     return replace(codec, surroundings=codec.surroundings._replace(is_part=is_part))
+
+
+def _is_searched_for(code: Node) -> bool:
+    """Return whether a code is made from a loop's variables alone, and so from no stored data."""
+    leaves = (n for n in nodes.in_order([code], ends=("carried",)) if n.op != "const")
+    return all(node.op not in nodes.UNKNOWN - {"carried"} for node in leaves)
 
 
 def _takes_all(codec: Codec, use: Use, value: Node) -> bool:
