@@ -114,3 +114,20 @@ def test_the_printer_takes_any_path_and_follows_imports_beside_it(tmp_path, caps
     (tmp_path / "main.mojo").write_text(code)
     main(str(tmp_path / "main.mojo"), "f")
     assert "%1 = call (twice) x : int64" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "var t: List[Float32] = [1e300, 0.1]",
+        "var t: Tuple[Float32, Float32] = (0.1, 0.2)",
+        "var t = List[Float32]()\n    t = [0.1, 0.2]",
+        "var t: List[Float32]\n    t = [0.1, 0.2]",
+        "var t = (Float32(0), Float32(0))\n    t = (0.1, 0.2)",
+    ],
+)
+def test_a_literal_in_a_typed_table_does_not_become_a_float64(start):
+    code = f"def f() -> Float32:\n    {start}\n    var item = t[1]\n    return Float32(item * 3)\n"
+    index = Index(Modules({"a.mojo": code.encode()}, {}, ""))
+    graph = graph_of(index, index.top(index.modules.all["a.mojo"])["f"][0])
+    assert "float64" not in {node.dtype for node in graph.nodes if node.op == "mul"}

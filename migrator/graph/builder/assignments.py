@@ -177,10 +177,8 @@ class Assignments(Calls):
             self._start(key, value, statement)
             return
 
-        kind = self.kinds[key]
-        thing = self._owned(
-            value._replace(thing=self.coerce("assign", value, kind)), name, statement
-        )
+        new = self.conform("assign", value, _type_of_table(held) or self.kinds[key])
+        thing = self._owned(value._replace(thing=new), name, statement)
         if isinstance(held, Cell) or key in self.shared:
             self.store(memory.CELL, [self.node(held)], self.node(thing), statement)
         else:
@@ -189,7 +187,7 @@ class Assignments(Calls):
     def _start(self, name: Syntax, value: Operand, statement: Syntax) -> None:
         """Give a variable its first value on this path. Another path may have fixed its type."""
         if statement.type == "assignment" and name in self.kinds:
-            value = value._replace(thing=self.coerce("assign", value, self.kinds[name]))
+            value = value._replace(thing=self.conform("assign", value, self.kinds[name]))
         thing = self._owned(value, name, statement)
         kind = thing.kind if isinstance(thing, Value) else self.kind_of(self.type_of(name))
         self.declare(name, thing, kind, statement)
@@ -280,3 +278,8 @@ class Assignments(Calls):
             stored = self.stored_value(value.thing, self.type_of(target), statement)
             address = [self.lent(holder), *map(self.node, at)]
             self.store(memory.ELEMENT, address, stored, statement)
+
+
+def _type_of_table(held: Thing) -> v.TableType | None:
+    element = held.element if isinstance(held, v.Table | v.Stored) else None
+    return v.TableType(element) if element else None

@@ -1,6 +1,5 @@
 """Build the nodes of calls. A function of the project is as pure as its own graph shows."""
 
-from contextlib import suppress
 
 from tree_sitter import Node as Syntax
 
@@ -180,11 +179,24 @@ class Calls(Expressions):
     def conform(self, context: str, value: Operand, wanted: Thing | None) -> Thing:
         """Like `coerce`, for any type that an annotation can name."""
         thing = value.thing
-        if isinstance(thing, v.Table) and isinstance(wanted, v.TableType | Kind):
-            element = wanted.element if isinstance(wanted, v.TableType) else Kind(wanted.dtype)
-            with suppress(Unsupported):
-                return builtins.table(thing.items, element, self.place(value.syntax))
+        if isinstance(thing, v.Table) and wanted is not None:
+            try:
+                return self._typed_table(thing, wanted, value.syntax)
+            except Unsupported as why:
+                # A literal must not fall back on its own type.
+                if any(isinstance(item, v.Literal | v.Choice) for item in thing.items):
+                    kind = wanted if isinstance(wanted, Kind) else v.OBJECT
+                    return self.applied("implicit", str(why), [value], value.syntax, kind)
         return self.coerce(context, value, wanted) if isinstance(wanted, Kind) else thing
+
+    def _typed_table(self, table: v.Table, wanted: Thing, syntax: Syntax) -> Thing:
+        if isinstance(wanted, v.TableType | Kind):
+            element = wanted.element if isinstance(wanted, v.TableType) else Kind(wanted.dtype)
+            return builtins.table(table.items, element, self.place(syntax))
+        if not isinstance(wanted, v.TupleType) or len(wanted.kinds) != len(table.items):
+            raise Unsupported("a tuple of this type")
+        pairs = zip(table.items, wanted.kinds, strict=True)
+        return v.Table(tuple(self.coerce("assign", Operand(i, syntax), kind) for i, kind in pairs))
 
     def _construct(self, kind: Kind, struct: Symbol, given: list[Operand], syntax: Syntax) -> Thing:
         constructors = self.index.members(struct).get("__init__", [])
