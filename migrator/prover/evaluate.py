@@ -27,7 +27,7 @@ MAX_GUESSES = 3
 """How many two-way choices one run may leave to its caller."""
 
 _VARYING_TABLE = "a table that depends on the input"
-_EXACT = {"exact": Fate.OPEN, "code_of": Fate.OFF_GRID, "if_exact": Fate.SKIPPED}
+_EXACT = {"code_of": Fate.OFF_GRID, "if_exact": Fate.SKIPPED}
 """Each takes a float to the code that holds it. They differ in the fate of other floats."""
 _STEPPING = ("rshift", "floor", "trunc", "ceil", "round", "cast", "and")
 _COMPARISONS = {
@@ -39,7 +39,7 @@ _COMPARISONS = {
 _NEVER_IDLE = frozenset(
     {*_COMPARISONS, "isnan", "isinf", "isfinite", "floor", "ceil", "trunc", "round", "pow2"}
     | {"power", "clz", "lookup", "encode", "decode", "widen", "log", "log2", "exponent", *_EXACT}
-    | {"rounded", "rounded_product"}
+    | {"exact", "rounded", "rounded_product"}
 )
 
 
@@ -328,15 +328,14 @@ class Evaluator:
         if name == "rounded":
             drop(np.isnan(args[0].lo), f"a {expr.dtype} NaN", Fate.OPEN)
             return casts.encode(args[0], FORMATS[expr.dtype], self.machine, drop)
+        if name == "exact":
+            return casts.narrowed(args[0], FORMATS[expr.dtype], drop)
         if name in _EXACT:
-            if name == "exact":  # A NaN's bits are up to the CPU, and so is a subnormal's fate.
-                tiny = (args[0].lo != 0) & (np.abs(args[0].lo) < 2.0**-126)
-                drop(np.isnan(args[0].lo) | tiny, f"a {expr.dtype} NaN or subnormal", Fate.OPEN)
             return casts.exact_code(args[0], FORMATS[expr.dtype], drop, _EXACT[name])
         if name == "odd":
             return Interval(casts.rounded_to_odd(args[0].lo), casts.rounded_to_odd(args[0].hi))
         if name == "widen":
-            return casts.decode(args[0], standard.widened(FORMATS[source]), drop)
+            return casts.widened(args[0], FORMATS[source], drop)
         if name == "lookup":
             return self._picked(args[0], self._table_of(args[1:]))
         if name in ("encode", "decode"):

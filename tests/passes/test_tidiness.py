@@ -1,5 +1,7 @@
 """A patch leaves nothing behind that its reader would have to tidy."""
 
+import pytest
+
 import migrator
 from tests import support
 from tests.passes.test_repairs import HEAD

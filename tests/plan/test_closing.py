@@ -112,3 +112,30 @@ def test_an_accelerator_has_the_casts_of_its_family(name, count, tmp_path):
 def test_an_unknown_accelerator_gets_the_nearest_names(tmp_path):
     done = support.command(support.write(tmp_path, {}), "--machines", "gfx943", text=True)
     assert done.returncode == 2 and "the nearest are gfx942" in done.stderr
+
+
+def test_no_command_that_moves_native_bfloat16_promises_its_speed(tmp_path):
+    report = support.report(support.write(tmp_path, {"brain.mojo": support.quant("brain")}))
+    assert report["next"][0]["flags"] == ["--accept", "nan-bits,flush"]
+    assert report["next"][0]["summary"].endswith("even moving a bfloat16 can be.")
+
+
+def test_native_replaces_a_decoder_into_float16(version, tmp_path):
+    code = """
+from std.sys import argv
+
+def expand(code: UInt8) -> Float16:
+    var field = Int((code >> 3) & 15)
+    var size = Float16(code & 7) / 512.0
+    if (code & 127) == 127:
+        size = 0
+    elif field > 0:
+        size = (1.0 + Float16(code & 7) / 8.0) * (Float16(1 << field) / 128.0)
+    return -size if code >= 128 else size
+
+def main():
+    print(expand(UInt8(0x37 + len(argv()))), expand(UInt8(0x7E + len(argv()))))
+"""
+    plan = support.migrate(support.write(tmp_path, {"main.mojo": code}, version), native=["all"])
+    assert support.statuses(plan) == {"expand": "migrated"}
+    assert support.run(version, tmp_path).split() == ["1.0", "nan"]

@@ -106,7 +106,8 @@ def _row(run: Outcome, target: Target) -> _Row:
         details |= {remark: remark for remark in conversion.remarks}
     for conversion in target.conversions:
         if conversion not in judged and _gravity(conversion) == Gravity.CONVENTION:
-            follows = f"{printable(conversion.name)} follows a convention: {conversion.convention}"
+            which = " at ".join(filter(None, [conversion.name, ", ".join(conversion.assumed)]))
+            follows = f"{printable(which)} follows a convention: {conversion.convention}"
             details[follows] = follows
         details |= {repair: f"repair: {printable(repair)}" for repair in conversion.repairs}
     worst = [c for c in judged if _gravity(c) == level and c.judged.causes]

@@ -267,17 +267,21 @@ def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Comman
     sentences = [
         _what_moves(done, migrated),
         _what_changes(going, done.storage.accepted if done.storage else frozenset()),
-        f"Slower: {slower[0]}" if slower else _how_fast(going, is_sure=not done.storage),
+        f"Slower: {slower[0]}" if slower else _how_fast(done),
         *(f"It assumes {assumption}" for assumption in assumed),
     ]
     flags = flags_of(planner.context.project, settings)
     return Command(flags, migrated, bool(slower), " ".join(f"{said}." for said in sentences))
 
 
-def _how_fast(going: list[Decision], *, is_sure: bool) -> str:
+def _how_fast(done: Migration) -> str:
+    going = [made for made in done.attempt.decisions if made.goes_ahead]
+    notes = done.storage.findings if done.storage else ()
+    if any(made.moves for made in going) or any(note.rule == "native-moves" for note in notes):
+        return "It may be slower, since even moving a bfloat16 can be"
     slowest = _slowest(going)
     may_repair = any(new.verdict.causes for made in going for new in made.proposals.values())
-    is_sure &= not may_repair and (slowest is None or slowest.factor <= 1)
+    is_sure = not done.storage and not may_repair and (slowest is None or slowest.factor <= 1)
     return "No slower" if is_sure else "It may be slower, but not twice as slow"
 
 

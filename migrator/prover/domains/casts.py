@@ -5,7 +5,7 @@ import numpy as np
 from migrator.catalog.formats import Format
 from migrator.catalog.machines import Machine
 from migrator.prover.domains import floats, standard
-from migrator.prover.domains.interval import Array, Drop, Interval, point, unsigned
+from migrator.prover.domains.interval import Array, Drop, Interval, point, select, unsigned
 from migrator.prover.ir import Fate
 
 _UNCERTAIN = "a cast of an uncertain value, or one that the compiler may merge with another"
@@ -31,6 +31,28 @@ def decode(a: Interval, values: Interval, drop: Drop) -> Interval:
     """Look codes up among the values of all codes."""
     drop(a.lo != a.hi, "a cast of an uncertain code")
     return values.each(lambda side: side[a.lo])
+
+
+def narrowed(a: Interval, form: Format, drop: Drop) -> Interval:
+    """Return the code of a value that a 16-bit format holds. A NaN's bits are up to the CPU."""
+    is_nan, is_tiny = np.isnan(a.lo), (a.lo != 0) & (np.abs(a.lo) < 2.0**-126)
+    why = f"a {form.dtype} NaN or subnormal"
+    drop(is_tiny | (is_nan & (form.dtype != "float16")), why, Fate.OPEN)
+    codes = exact_code(a, form, drop, Fate.OPEN)
+    if not is_nan.any():
+        return codes
+    first, last = np.array([[form.largest + 2], [form.magnitudes - 1]], form.storage)
+    return select(is_nan, Interval(first, last | form.sign_bit, None, Interval(first, last)), codes)
+
+
+def widened(codes: Interval, form: Format, drop: Drop) -> Interval:
+    """Return the values of some codes. A NaN stays one, even if it is not known which."""
+    values = standard.widened(form)
+    if codes.exact or not codes.signless:
+        return decode(codes, values, drop)
+    is_nan = (codes.lo != codes.hi) & standard.is_nan(form, codes.signless.lo)
+    known = decode(select(is_nan, point(codes.lo), codes), values, drop)
+    return select(is_nan, floats.any_nan(known.lo.dtype.name), known)
 
 
 def exact_code(a: Interval, form: Format, drop: Drop, otherwise: Fate) -> Interval:
