@@ -17,6 +17,7 @@ WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnorma
 RULE = "Different from the cast by a published rule"
 ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
+    "code_split_into_bytes": ("Different only on NaN or the sign of zero", "gives inf, not nan"),
     "magnitudes_for_a_search": ("Exact", "given a code with no sign"),
     "elements_not_clamped": (RULE, "note[scale-clips]", "[511] comes back as [nan]", "lose all"),
     "fnuz_infinity_is_nan": (RULE, "convention: ONNX saturating", "inf gives nan, not 57344.0"),
@@ -483,6 +484,22 @@ def quantise(x: List[Float32], mut codes: List[Float8_e4m3fn]):
 """
     plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
     assert (plan.findings, [found.worst_loss for found in plan.quantisers]) == ((), [0])
+
+
+def test_a_scale_made_from_a_maximum_gets_no_negative_witness(tmp_path):
+    code = """
+from std.memory import bitcast
+
+def scale_of(block: List[Float32], mut scales: List[UInt8]):
+    var peak = Float32(0)
+    for x in block:
+        if x > peak:
+            peak = x
+    scales.append(UInt8(max(Int(bitcast[DType.uint32](peak) >> 23) - 2, 0)))
+"""
+    (target,) = migrator.plan_migration(write(tmp_path, {"a.mojo": code})).targets
+    causes = target.conversions[0].original_vs_native.causes
+    assert causes and not any(cause.input_decimal.startswith("-") for cause in causes)
 
 
 def test_a_ceiling_that_doubles_exact_powers_is_named(tmp_path):

@@ -1,6 +1,5 @@
 """Build the nodes of calls. A function of the project is as pure as its own graph shows."""
 
-
 from tree_sitter import Node as Syntax
 
 from migrator.catalog import stdlib

@@ -126,9 +126,9 @@ def explain_quantiser(run: Outcome, quantiser: Quantiser) -> str:
             f"  {scaling.worst_error:6.1%}  by this scale",
             *(f"  {scaling.error_by(each):6.1%}  by {each.name}" for each in scaling.rivals),
         ]
+        if least := scaling.flushes_below:
+            lines.append(f"A block whose maximum is below about {least:.2g} can be lost whole.")
     lines += [f"It {printable(fault)}." for fault in faults_of(quantiser)]
-    if least := scaling.flushes_below:
-        lines.append(f"A block whose maximum is below about {least:.2g} can be lost whole.")
     if fault := scaling.at_zero:
         lines.append(f"It fails on a block of zeros: {fault}.")
     return "\n".join(lines) + "\n"

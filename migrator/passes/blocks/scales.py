@@ -149,7 +149,7 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
         remarks.append("that holds only where the largest magnitude is that of a positive element")
     if fault := _overflow(scaling) or _partial_maximum(quantiser):
         remarks.append(f"it {fault}")
-    elif scaling.has_narrow_range:
+    elif scaling.has_narrow_range and not another:
         remarks.append("that bound holds for maxima from {:.3g} to {:g}".format(*scaling.span))
     rule = scaling.rule.name if scaling.rule else "made by none of the usual rules"
     loss = 1.0 if has_no_bound(quantiser) else round(float(scaling.clipping.loss), 4)

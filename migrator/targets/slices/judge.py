@@ -240,7 +240,20 @@ class Judge:
         if not (is_shift or is_rounder or found.is_faulty):
             return True
         is_narrow = ir.width(trial.result.dtype) == ir.width(form.storage)
+        is_narrow |= form.bits == 16 and self._is_split_into_bytes(trial.result)
         return (not form.is_scale if is_rounder else is_narrow) and self._is_sealed(trial)
+
+    def _is_split_into_bytes(self, code: Node) -> bool:
+        """Return whether a value is used only for its lowest byte and for the next."""
+        users, shifts = users_in(self.graph), set()
+        for user in users[code]:
+            shift = user.args[1].value if user.op == "rshift" and user.args[1].op == "const" else 0
+            for taker in users[user] if shift else [user]:
+                is_masked = taker.op == "and" and nodes.bits(code.dtype, 0xFF) in taker.args
+                if not is_masked and (taker.op, taker.dtype) != ("cast", "uint8"):
+                    return False
+            shifts.add(shift)
+        return shifts == {0, 8}
 
     def _is_offset_later(self, code: Node) -> bool:
         """Return whether a code is used only once a constant is added, which is then its bias."""

@@ -134,6 +134,8 @@ def _confined(index: Index, codec: Codec) -> Codec:
             test = nodes.make("le", "bool", bound, value)
             why = f"a value of {least:g} or more" if least else "a value that is no NaN"
             codec = _given(codec, value, test, why)
+        if codec.encodes and codec.form.is_scale:  # It is mostly made from magnitudes.
+            codec = _given(codec, value, is_not_negative(value), "a value that is not negative")
         if (most := most_of(span.sources[0])) and span.sources[0].dtype == takes:
             test = is_at_most(value, most / codec.divisor)
             codec = _given(codec, value, test, f"no finite value above {most:.3g}")
