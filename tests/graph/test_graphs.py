@@ -131,3 +131,10 @@ def test_a_literal_in_a_typed_table_does_not_become_a_float64(start):
     index = Index(Modules({"a.mojo": code.encode()}, {}, ""))
     graph = graph_of(index, index.top(index.modules.all["a.mojo"])["f"][0])
     assert "float64" not in {node.dtype for node in graph.nodes if node.op == "mul"}
+
+
+def test_a_walrus_gives_the_type_of_its_variable():
+    code = "def f(x: Int) -> Int:\n    var y: UInt8 = 0\n    return x + Int((y := 200) + 200)\n"
+    index = Index(Modules({"a.mojo": code.encode()}, {}, ""))
+    graph = graph_of(index, index.top(index.modules.all["a.mojo"])["f"][0])
+    assert "add 200, 200 : uint8" in printed(graph)

@@ -156,7 +156,9 @@ class Expressions(Unknowns, ABC):
             value = self.operand(child(syntax, "right"))
             self.assign(child(syntax, "left"), value, syntax)
             self.risk(nodes.name(kind, reason=why))
-            return value.thing
+            # It has the variable's type, which a literal need not have.
+            is_named = kind == "named_expression" and text(child(syntax, "left")) != "_"
+            return self.lower(child(syntax, "left")) if is_named else value.thing
         if kind in (*_CONTAINERS, *_STRINGS):
             operands = [self.operand(part) for part in parts(syntax)[kind == "keyword_argument" :]]
             shape = "".join(part.type for part in syntax.children if not part.is_named)
