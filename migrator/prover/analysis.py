@@ -253,6 +253,16 @@ class Analysis:
         return [(str(_SCALES[at]), decimal(2.0 ** (codes[at] - 127))) for at in shown]
 
     @property
+    def is_ieee_e4m3(self) -> bool:
+        """Whether it is E4M3 code that keeps the top exponent for infinity and NaNs."""
+        if self.form.dtype != "float8_e4m3fn" or self.program.noise is not None:
+            return False
+        known, infinity = self.where_known, 0x78
+        if isinstance(known, Steps):
+            return bool(known.code(INFINITY) == known.between(0, INFINITY + 1).max() == infinity)
+        return bool(np.isinf(known.lo[infinity]) and np.isnan(known.lo[infinity + 1 : 0x80]).all())
+
+    @property
     def rounds_up(self) -> bool:
         return self._scale_codes == (126, 126, 129, 129)
 

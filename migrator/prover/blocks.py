@@ -122,6 +122,8 @@ class Scaling:
     code: ir.Program | None
     form: Format
     machine: Machine
+    is_code_final: bool = True
+    """False where later code may still change an element's code."""
 
     def _run(self, program: ir.Program, low: Array, high: Array) -> tuple[Interval, Array]:
         try:
@@ -146,13 +148,15 @@ class Scaling:
         """Return what comes back for a maximum that is too large. None if the scale is as 0."""
         quotient = abs(float(self.at([maximum])[0]))
         (stored,), (is_known,) = self._stored(np.array([maximum]))
-        if is_known and not np.isfinite(stored):
+        if self.is_code_final and is_known and not np.isfinite(stored):
             return float(stored)
         return maximum * self.limit / quotient if np.isfinite(quotient) else None
 
     @cached_property
     def overflow(self) -> float | None:
         """An ordinary maximum that is encoded as a NaN or an infinity."""
+        if not self.is_code_final:
+            return None
         tried = np.append(self.clipping.witness, self._samples)
         stored, is_known = self._stored(tried)
         return next(iter(tried[is_known & ~np.isfinite(stored)].tolist()), None)

@@ -173,8 +173,12 @@ class Codec(Lowered):
             found.append(f"its special codes do not settle whether {meant}")
         if both := self.analysis.two_faced:
             found.append(f"it rounds both ways: {', and '.join(map(' gives '.join, both))}")
-        if self._has_infinities:
+        if self.analysis.is_ieee_e4m3:
             found.append("IEEE-style E4M3, with infinities and nothing above 240, fits as well")
+        if self._is_unsigned_e4m3:
+            found.append("UE4M3, the scale of NVFP4 that has no sign, fits as well")
+        if self.surroundings.is_quotient and self.divisor == 1:
+            found.append(f"its input is `{self.inputs[0].name}`")
         if self.view.startswith("divided"):
             found.append(f"it is held against the standard for `{self.inputs[0].name}` {self.view}")
         if self.view.startswith("from the bits"):
@@ -184,14 +188,12 @@ class Codec(Lowered):
         return tuple(found)
 
     @property
-    def _has_infinities(self) -> bool:
-        """Whether it is E4M3 code that takes the first code of the top exponent for infinity."""
-        causes = self.verdict.causes if self.form.dtype == "float8_e4m3fn" else ()
-        for cause in (cause for cause in causes if cause.cause == "infinity"):
-            code = cause.old if self.encodes else cause.input
-            if code in ("0x78", "0xf8"):
-                return True
-        return False
+    def _is_unsigned_e4m3(self) -> bool:
+        from migrator.prover.recognise import keeps_sign
+
+        causes = {cause.cause for cause in self.verdict.causes}
+        is_only_sign = self.form.dtype == "float8_e4m3fn" and causes - {"zero"} == {"sign"}
+        return is_only_sign and not keeps_sign(self.program, self.form, self.machine)
 
     def rewritten(self, new: Lowered) -> "Codec | None":
         """Other code, as a conversion of the same format. None if its types are of another kind."""

@@ -17,6 +17,8 @@ WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnorma
 RULE = "Different from the cast by a published rule"
 ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
 SAYS = {
+    "unsigned_e4m3_scale": (WRONG, "code 0xb8 gives 1.0, not -1.0", "UE4M3"),
+    "sign_not_masked_in_a_loop": (WRONG, "decode_e2m1  float4_e2m1fn"),
     "code_split_into_bytes": ("Different only on NaN or the sign of zero", "gives inf, not nan"),
     "magnitudes_for_a_search": ("Exact", "given a code with no sign"),
     "elements_not_clamped": (RULE, "note[scale-clips]", "[511] comes back as [nan]", "lose all"),
@@ -472,18 +474,48 @@ def quantise(x: List[Float32], at: Int, count: Int, mut codes: List[Float8_e4m3f
     assert [found.worst_loss for found in plan.quantisers] == [1 if missing else 0]
 
 
-def test_an_element_may_join_the_maximum_after_the_loop(tmp_path):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("= peak /", "= max(peak, abs(x[31])) /"),
+        ("max(peak, abs(x[i]))", "max(peak, max(abs(x[i]), next_size(x, i)))"),
+        ("        codes.append(", "        if i < 31:\n            codes.append("),
+        ("range(32)", "range(31)"),
+    ],
+)
+def test_no_element_is_left_out(old, new, tmp_path):
     code = """
-def quantise(x: List[Float32], mut codes: List[Float8_e4m3fn]):
+def next_size(x: List[Float32], i: Int) -> Float32:
+    return abs(x[i + 1])
+
+def quantise(x: List[Float32], mut codes: List[Float8_e4m3fn]) -> Float32:
     var peak = Float32(1e-9)
     for i in range(31):
         peak = max(peak, abs(x[i]))
-    var scale = max(peak, abs(x[31])) / 448
+    var scale = peak / 448
     for i in range(32):
-        codes.append((x[i] / scale).cast[DType.float8_e4m3fn]())
+        var item = x[i]
+        codes.append((item / scale).cast[DType.float8_e4m3fn]())
+    return scale * x[32]
 """
-    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
-    assert (plan.findings, [found.worst_loss for found in plan.quantisers]) == ((), [0])
+    assert found(migrator.plan_migration(write(tmp_path, {"a.mojo": code})), "scale-clips")
+    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code.replace(old, new)}))
+    assert (plan.findings, [seen.worst_loss for seen in plan.quantisers]) == ((), [0])
+
+
+def test_a_code_that_is_put_right_afterwards_does_not_overflow(tmp_path):
+    code = (SAMPLES / "elements_not_clamped.mojo").read_text()
+    mended = "var code = to_code(block[i] * gain)\n        codes[i] = code - 1 if code & 127 == 127 else code"
+    write(tmp_path, {"a.mojo": code.replace("codes[i] = to_code(block[i] * gain)", mended)})
+    plan = migrator.plan_migration(tmp_path)
+    assert (found(plan, "scale-clips"), plan.quantisers[0].worst_loss) == ([], 0.125)
+
+
+def test_one_infinite_code_does_not_make_an_ieee_format(tmp_path):
+    code = (SAMPLES / "e4m3_with_infinities.mojo").read_text()
+    write(tmp_path, {"a.mojo": code.replace("if exponent == 15", "if code == 0x78")})
+    report = support.command(tmp_path, text=True).stderr
+    assert "code 0x78 gives inf" in report and "IEEE" not in report
 
 
 def test_a_scale_made_from_a_maximum_gets_no_negative_witness(tmp_path):

@@ -288,9 +288,10 @@ def _how_fast(done: Migration) -> str:
 def _what_moves(done: Migration, migrated: int) -> str:
     decisions = done.attempt.decisions
     said = f"Migrates {migrated} of {len(decisions)} target{'s' if decisions[1:] else ''}"
-    if done.storage:
+    if done.storage and done.storage.groups:
         count = sum(group.status == "migrated" for group in done.storage.groups)
-        retypes = f"{count} of {len(done.storage.groups)} groups of integer storage"
+        groups = f"group{'s' if done.storage.groups[1:] else ''}"
+        retypes = f"{count} of {len(done.storage.groups)} {groups} of integer storage"
         return f"{said}, and retypes {retypes}" if decisions else f"Retypes {retypes}"
     if partly := sum(made.goes_ahead and not is_migrated(made) for made in decisions):
         said += f", and rewrites {partly} more in place"

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from migrator.graph import memory
 from migrator.graph.model import Graph
-from migrator.graph.nodes import Node, Token, in_order
+from migrator.graph.nodes import LIST, OBJECT, Node, Token, in_order
+from migrator.targets.whole.uses import tests_for
 
 _MOST_ELEMENTS = 4096
 
@@ -34,12 +35,17 @@ class _Unknown(Exception):
     """A loop's turns, or the tests that hold in them, cannot be listed."""
 
 
-def left_out(graph: Graph, maximum: Node) -> int | None:
-    """Return such an element's place in its block. `maximum` is the `after` of a loop."""
-    scalings = _scalings(graph, maximum)
+def left_out(graph: Graph, maximum: Node, quotients: list[Node]) -> int | None:
+    """Return such an element's place in its block.
+
+    `maximum` is the `after` of a loop, and `quotients` are the scalings that are encoded.
+    """
+    scalings = _scalings(graph, maximum, quotients)
     behind = in_order(scalings.values(), ends=("load",))
     read, scaled = [node for node in behind if node.op == "load"], list(scalings)
     loads = [*read, *scaled]
+    if any(node.dtype in (LIST, OBJECT) for node in behind):
+        return None  # A call may read more elements.
     if not all(map(_is_element, loads)) or len({load.args[1] for load in loads}) != 1:
         return None
     if not all(node in graph.sites for node in (maximum, *loads)):
@@ -54,21 +60,24 @@ def left_out(graph: Graph, maximum: Node) -> int | None:
         return None
     if not seen or any(index.terms != seen[0].terms for index in (*seen, *used)):
         return None
-    missing = {index.number for index in used} - {index.number for index in seen}
-    return min(missing) - min(index.number for index in used) if missing else None
+    places = sorted({index.number for index in used})
+    counted = {index.number for index in seen}
+    return next((place for place, number in enumerate(places) if number not in counted), None)
 
 
 def _is_element(node: Node) -> bool:
     return node.op == "load" and node.value == memory.ELEMENT and len(node.args) == 3
 
 
-def _scalings(graph: Graph, maximum: Node) -> dict[Node, Node]:
-    """Map each element to its factor or divisor, where that is made from the maximum."""
+def _scalings(graph: Graph, maximum: Node, quotients: list[Node]) -> dict[Node, Node]:
+    """Map each element to its factor or divisor, if it is scaled whenever it is read."""
     found = {}
-    for node in (node for node in graph.nodes if node.op in ("mul", "truediv")):
+    for node in quotients:
+        tests = tests_for(graph, node, graph.sites[node][0].when)
         for element, scale in (node.args, node.args[::-1]):
             element = element.args[0] if element.op == "cast" else element
-            if _is_element(element) and maximum in in_order([scale], ends=("load",)):
+            is_always = element in graph.sites and graph.sites[element][0].when == tests
+            if is_always and _is_element(element) and maximum in in_order([scale], ends=("load",)):
                 found[element] = scale
     return found
 

@@ -161,7 +161,6 @@ def _quantiser(
 ) -> Quantiser | None:
     from migrator.prover.blocks import Scaling, top
     from migrator.targets.blocks import formulas
-    from migrator.targets.blocks.coverage import left_out
 
     quotient = formulas.quotient(sink.value)
     if quotient is None or sink.form.bits > 8 or sink.form.is_scale:
@@ -179,6 +178,8 @@ def _quantiser(
     assumed = (*settings, *sorted(f"{node.value.name}=1.0" for node in others))
     assumed += tuple(f"a tensor maximum of {size:g}" for size in {*tensor.values()})
     scaling = Scaling(scaled, given, code, sink.form, view.machine) if scaled and given else None
+    if scaling and sink.is_tested:
+        scaling = replace(scaling, is_code_final=False)
     is_inverted = False
     if scaling and not scaling.is_quantiser:
         is_inverted = scaling.is_inverted
@@ -195,15 +196,25 @@ def _quantiser(
     found = Quantiser(function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale)
     codes = (formulas.as_program(code, [], item, tensor) for code in _bytes_stored(view, item))
     powers = [scaling.offset_of(code) for code in codes if code] if scaling else []
-    maximum = view.maxima.get(reductions[0]) if len(reductions) == 1 else None
     return replace(
         found,
         at_other_scales=tuple(varied),
         stored_as=next(stored, None),
         stored_power=powers[0] if len(powers) == 1 else 0,
         is_inverted=is_inverted,
-        left_out=left_out(view.top.graph, maximum) if maximum and scaling else None,
+        left_out=_left_out(view, quotient, reductions) if scaling else None,
     )
+
+
+def _left_out(view: "OneElement", quotient: Node, reductions: list[Node]) -> int | None:
+    from migrator.targets.blocks.coverage import left_out
+
+    graph = view.top.graph
+    maximum = view.maxima.get(reductions[0]) if len(reductions) == 1 else None
+    if maximum is None:
+        return None
+    products = [node for node in graph.sites if node.op == quotient.op]
+    return left_out(graph, maximum, [n for n in products if view.value(view.top, n) is quotient])
 
 
 def _bytes_stored(view: "OneElement", item: Node) -> Iterator[Node]:

@@ -21,6 +21,7 @@ from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Codec
 from migrator.targets.prefilter.blocks import Encoders
 from migrator.targets.slices import sites
+from migrator.targets.whole.uses import users_in
 
 
 class Sink(NamedTuple):
@@ -29,6 +30,8 @@ class Sink(NamedTuple):
     """What is encoded, on a block of one element."""
     code: Node | None
     when: list[Node]
+    is_tested: bool = False
+    """Whether its code is compared with something afterwards, and so may be put right."""
 
 
 class Sinks:
@@ -59,7 +62,9 @@ class Sinks:
                 code = self.view.value(scope, node)
                 if code and code.op == "encode":
                     self.encoded.append(code)
-                    yield Sink(FORMATS[code.dtype], code.args[0], code, tests)
+                    yield Sink(
+                        FORMATS[code.dtype], code.args[0], code, tests, _is_tested(scope, node)
+                    )
             elif sink := self._call_of_encoder(scope, node, tests):
                 yield sink
             else:
@@ -141,7 +146,8 @@ class Sinks:
                     return None
                 value = make(op, value.dtype, value, scale, place=use.place)
         is_known = use.op == "call" and inputs_of(use) is not None
-        return Sink(found.form, value, self.view.value(scope, use) if is_known else None, when)
+        code = self.view.value(scope, use) if is_known else None
+        return Sink(found.form, value, code, when, _is_tested(scope, use))
 
     def _way_of_scaling(self, encoder: ir.Program, number: int) -> str | None:
         """Return whether an encoder divides or multiplies by one of its extras, if either."""
@@ -152,6 +158,16 @@ class Sinks:
             if (tabulate.run_on(doubled, machine, inputs).value.lo == plain).all():
                 return op
         return None
+
+
+def _is_tested(scope: Scope, code: Node) -> bool:
+    users, pending = users_in(scope.graph), [code]
+    for node in pending:
+        if node.op in ("eq", "lt", "le", "isnan", "isinf", "isfinite", "min", "max"):
+            return True
+        later = (user for user in users[node] if user.dtype != nodes.MEMORY)
+        pending += [user for user in later if user not in pending]
+    return False
 
 
 def _is_element_format(dtype: str) -> bool:

@@ -83,7 +83,7 @@ def _of_an_encoder(codec: Codec) -> Surroundings:
     if any(given.role == "scale" for given in codec.inputs):
         return Surroundings(doubt=f"{size}, and the scale that it is given may undo that")
     if codec.form.is_scale:
-        doubt = f"{size}, as do other codes for a power of two"
+        doubt = f"on powers of two {size}, which may be a slip or another bias"
         return Surroundings(doubt=doubt, is_unscaled=True)
     return Surroundings(remarks=(size,))
 
@@ -157,7 +157,7 @@ def _confined(index: Index, codec: Codec) -> Codec:
         return codec
     if not any(cause.cause == "sign" for cause in codec.in_place.against_native.causes):
         is_part = not codec.encodes and not codec.is_faulty
-        if is_part and all(_is_searched_for(use.given) for use in varying):
+        if is_part and all(map(_is_searched_for, varying)):
             why = "a code with no sign, as its callers' searches may give"
             codec = _given(codec, value, _is_magnitude(codec, value), why)
     elif is_part := all(is_sign_read_elsewhere(use, codec.form.sign_bit) for use in varying):
@@ -166,10 +166,18 @@ def _confined(index: Index, codec: Codec) -> Codec:
     return replace(codec, surroundings=codec.surroundings._replace(is_part=is_part))
 
 
-def _is_searched_for(code: Node) -> bool:
-    """Return whether a code is made from a loop's variables alone, and so from no stored data."""
-    leaves = (n for n in nodes.in_order([code], ends=("carried",)) if n.op != "const")
-    return all(node.op not in nodes.UNKNOWN - {"carried"} for node in leaves)
+def _is_searched_for(use: Use) -> bool:
+    """Return whether a code is made of constants alone, so that data can only choose among them."""
+    parts = [use.given]
+    for node in parts:
+        if node.op == "carried":
+            more = (*node.args[:1], use.graph.nexts[node])
+        elif node.op in nodes.UNKNOWN:
+            return False
+        else:
+            more = node.args[1:] if node.op == "select" else node.args
+        parts += [part for part in more if part not in parts]
+    return True
 
 
 def _takes_all(codec: Codec, use: Use, value: Node) -> bool:
