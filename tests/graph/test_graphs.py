@@ -138,3 +138,14 @@ def test_a_walrus_gives_the_type_of_its_variable():
     index = Index(Modules({"a.mojo": code.encode()}, {}, ""))
     graph = graph_of(index, index.top(index.modules.all["a.mojo"])["f"][0])
     assert "add 200, 200 : uint8" in printed(graph)
+
+
+def test_a_method_that_a_migration_removes_still_counts_as_impure():
+    noisy = b"struct Noisy:\n    def __add__(self, other: Int):\n        print(other)\n"
+    before = Index(Modules({"a.mojo": b"def f(x: Unseen):\n    x + 1\n", "b.mojo": noisy}, {}, ""))
+
+    def shown(index):
+        return printed(graph_of(index, index.top(index.modules.all["a.mojo"])["f"][0]))
+
+    old = shown(before)
+    assert "opaque" in old and shown(Index(before.modules.changed({"b.mojo": None}))) == old

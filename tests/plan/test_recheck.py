@@ -149,3 +149,22 @@ def test_a_struct_that_calls_a_native_one_is_said_to_change(tmp_path):
     plan = migrator.plan_migration(root, native=["Brain"])
     assert any(e.message.endswith("changed conversion: by_brain") for e in plan.findings)
     assert set(statuses(migrator.plan_migration(root, native=["all"])).values()) == {"migrated"}
+
+
+def test_code_that_two_modes_share_is_not_changed_for_one(tmp_path):
+    code = """
+from std.math import isnan
+from std.memory import bitcast
+
+def narrow(x: Float32, unused: Bool = False) -> UInt16:
+    if isnan(x):
+        return 0x7FFF
+    var word = bitcast[DType.uint32](x)
+    return UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16)
+
+def use(x: Float32, turn: Int):
+    print(narrow(x, unused=turn == 1))
+"""
+    root = support.write(tmp_path, {"a.mojo": code}, "0.26.1.0")
+    (target,) = migrator.plan_migration(root, accept=support.BFLOAT16).targets
+    assert target.status == "kept" and "has no code of its own" in target.obstacle

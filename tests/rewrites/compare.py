@@ -114,7 +114,11 @@ def _judge_decoder(probe, rows, old_log, new_log):
     changeable_codes = np.zeros(1 << probe.form.bits, bool)
     may_change = decoder.may_change(codes, old) | (is_allowed & differs)
     changeable_codes[codes[may_change & is_unscaled]] = True
-    return np.where(is_unscaled, is_allowed, changeable_codes[codes]), changeable_codes
+    excused = np.where(is_unscaled, is_allowed, changeable_codes[codes])
+    # A context may decode in another mode than the direct case, whose flush hides a wrong zero.
+    if probe.form.is_signed and "zero" in probe.accepted:
+        changeable_codes[probe.form.sign_bit] = True
+    return excused, changeable_codes
 
 
 def _encoded_numbers(probe, rows):

@@ -183,4 +183,10 @@ class Graphs:
                             return True
             return False
 
-        return self._once(("impure", name), build) is not False
+        # The graphs before and after a migration must agree, even if it removes such a method.
+        if name in self.index.modules.impure:
+            return True
+        found = self._once(("impure", name), build)
+        if found:
+            self.index.modules.impure.add(name)
+        return found is not False

@@ -149,6 +149,8 @@ class Modules:
         """For each path, the names of its own whose uses were looked for."""
         self.sought: set[bytes] = set()
         """The words that were looked for in all files, of this set or of one made from it."""
+        self.impure: set[str] = set()
+        """The names of methods that write memory, here or in a set that this one is made from."""
         self._words = WordIndex(self.all.values())
         self._rewritten: dict[str, Module | None] = {}
         """The files that are no longer those of `_words`."""
@@ -161,7 +163,7 @@ class Modules:
     def changed(self, files: Mapping[str, bytes | None]) -> "Modules":
         """The same set with some files replaced, added or removed. The rest keep their trees."""
         result = Modules({}, self.links, self.name)
-        result.sought = self.sought
+        result.sought, result.impure = self.sought, set(self.impure)
         result.all, result._words = dict(self.all), self._words
         result._rewritten = {path: m for path, m in self._rewritten.items() if path not in files}
         for path, source in files.items():

@@ -113,12 +113,14 @@ def _replacement(
     scale = None if is_method else scale_of(index, codec) if codec.fixed else ""
     if scale is None:
         arm = None if candidate.is_struct or candidate.marked else arm_of(index, codec)
-        if arm:
-            return Search(where, arm, at_any_cost=native).result()
+        new = Search(where, arm, at_any_cost=native).result() if arm else None
+        is_shared = any(c is not codec and c.program == codec.program for c in candidate.codecs)
+        if arm and not (is_shared and isinstance(new, Proposal) and not new.verdict.equivalent):
+            return new
         why = f"what {function.name} does at {', '.join(codec.fixed)} has no code of its own"
         if native and not is_method:
             return Refusal(candidate, function.module, function.identifier, why)
-        return None if Search(where).change.equivalent else why
+        return why if new or not Search(where).change.equivalent else None
     if native:
         return _as_native(where, scale)
 

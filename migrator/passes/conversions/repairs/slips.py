@@ -13,6 +13,7 @@ from migrator.mojo.syntax.edits import Edit
 from migrator.mojo.syntax.nodes import (
     arguments,
     child,
+    enclosing,
     field_text,
     is_condition,
     line,
@@ -21,6 +22,7 @@ from migrator.mojo.syntax.nodes import (
     statements,
     text,
     unwrap,
+    walk,
 )
 from migrator.mojo.syntax.precedence import LEVELS, binding, demand
 
@@ -132,9 +134,12 @@ def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
     fields = [n for n in nodes if n.type == "variable_declaration" and masking.search(text(n))]
     for node in nodes:
         if field_text(node, "operator") == "==" and is_condition(node):
-            for field in (field for field in fields if field.end_byte < node.start_byte):
+            tested = {text(part) for part in walk(enclosing(node, "boolean_operator") or node)}
+            names = (field_text(f, "left") for f in fields if f.end_byte < node.start_byte)
+            # A second test of the same field could only make the branch dead.
+            for name in (name for name in names if name not in tested):
                 for more in (f"== {largest}", "== 0", "!= 0"):
-                    yield Slip(node, f"{text(node)} and {field_text(field, 'left')} {more}")
+                    yield Slip(node, f"{text(node)} and {name} {more}")
 
 
 def special_results(nodes: list[Node], dtype: str, ends: Ends) -> Iterator[Slip]:
