@@ -164,8 +164,12 @@ class Scaling:
     @cached_property
     def is_quantiser(self) -> bool:
         """Whether the scale follows the maximum."""
-        first, *others = np.abs(self.at(top(self.form) * np.array([1.3, 5.2, 1.3 / 4])))
-        return bool(first > min(1, top(self.form) / 64) and np.allclose(others, first, rtol=1e-4))
+        # A scale that is far too small is among E4M3's subnormals at the first of these.
+        for size in (top(self.form), 64 * top(self.form)):
+            first, *others = np.abs(self.at(size * np.array([1.3, 5.2, 1.3 / 4])))
+            if first > min(1, top(self.form) / 64) and np.allclose(others, first, rtol=1e-4):
+                return True
+        return False
 
     @property
     def is_inverted(self) -> bool:

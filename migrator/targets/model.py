@@ -136,7 +136,9 @@ class Codec(Lowered):
             return verdict
         from migrator.prover.witnesses import multiplied
 
-        return replace(verdict, causes=tuple(multiplied(c, self.divisor) for c in verdict.causes))
+        causes = tuple(multiplied(cause, self.divisor) for cause in verdict.causes)
+        # It counts quotients, and several inputs can have the same one.
+        return replace(verdict, causes=causes, exact=verdict.exact and not causes)
 
     @cached_property
     def nearest_rule(self) -> tuple[str, Verdict] | None:

@@ -542,3 +542,9 @@ def round_up_e8m0(scale: Float32) -> UInt8:
     plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
     (message,) = (f.message for f in plan.findings if f.rule == "claimed-format")
     assert message.endswith("1.0 gives 0x80, not 0x7f")
+
+
+def test_a_count_of_quotients_is_only_a_least_count_of_inputs(tmp_path):
+    targets = migrator.plan_migration(project(tmp_path, "mxfp4_ocp_rule")).targets
+    (scale,) = (c for target in targets for c in target.conversions if "divided" in c.source)
+    assert scale.original_vs_native.causes and not scale.original_vs_native.exact
