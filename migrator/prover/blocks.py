@@ -19,7 +19,7 @@ from migrator.prover.evaluate import Evaluator
 from migrator.prover.ir import Fate, Undecidable
 from migrator.prover.memo import kept
 
-_E4M3 = FORMATS["float8_e4m3fn"]
+_E4M3, _E8M0 = FORMATS["float8_e4m3fn"], FORMATS["float8_e8m0fnu"]
 _BINADE, _PARTS = 1 << 23, 16
 _PRECISION = 1.0005
 """How far the proven worst quotient may lie above its witness."""
@@ -32,6 +32,18 @@ _LARGEST_EXPONENT = 15
 """Of any format of elements. A code that is off by more has a bias of its own."""
 _LARGE = (1e3, 1e4, 6e4)
 """Maxima that even a Float16 holds."""
+_TINY = np.array([1e-38, 1e-39])
+"""Maxima whose scales lie below the least of E8M0."""
+
+
+class Storage(NamedTuple):
+    """How the scale that is stored differs from the one that the elements are divided by."""
+
+    rounded_to: str | None = None
+    power: int = 0
+    """The power of two by which an E8M0 code is always off."""
+    wraps_at: float | None = None
+    """A small maximum that gets the E8M0 code of a huge one."""
 
 
 def _power(rounding: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -177,13 +189,28 @@ class Scaling:
         small, large = np.abs(self.at(top(self.form) * np.array([1.3, 5.2])))
         return bool(small > 0 and np.isclose(large, 16 * small, rtol=1e-4))
 
-    def offset_of(self, stored: ir.Program) -> int:
-        """Return the power of two by which a stored E8M0 code is off, if it is one that is off."""
-        maxima = self._samples[:64]
+    def _against_used(self, stored: ir.Program, form: Format, maxima: Array) -> Array:
+        """Return what a stored byte means in a format, over the scale that the elements get."""
+        codes = self.at(maxima, stored)
+        meant = standard.values(form)[np.nan_to_num(codes).astype(np.int64) % 256]
         with np.errstate(all="ignore"):
-            offsets = self.at(maxima, stored) - 127 - np.log2(maxima / np.abs(self.at(maxima)))
-        is_constant = np.isfinite(offsets[0]) and np.allclose(offsets, round(offsets[0]), atol=1e-4)
-        return round(offsets[0]) if is_constant and abs(offsets[0]) <= _LARGEST_EXPONENT else 0
+            return np.where(np.isnan(codes), np.nan, meant * np.abs(self.at(maxima)) / maxima)
+
+    def storage(self, stored: ir.Program) -> Storage:
+        """Tell how a stored byte differs from the scale, if it is that scale's code at all."""
+        for form in (_E8M0, _E4M3):
+            ratios = self._against_used(stored, form, self._samples[:64])
+            if not np.allclose(ratios, ratios[0], rtol=1e-4, atol=0):
+                if ((ratios >= 0.5) & (ratios <= 2)).all():
+                    return Storage(rounded_to=form.dtype)
+            elif form.is_scale and np.isclose(ratios[0], 1):
+                wraps = self._against_used(stored, form, _TINY) > 2**_LARGEST_EXPONENT
+                return Storage(wraps_at=next(iter(_TINY[wraps].tolist()), None))
+            elif form.is_scale and ratios[0] > 0:
+                power = np.log2(ratios[0])
+                if abs(power - round(power)) < 1e-4 and abs(power) <= _LARGEST_EXPONENT:
+                    return Storage(power=round(power))
+        return Storage()
 
     @property
     def misses_negatives(self) -> bool:
@@ -208,13 +235,13 @@ class Scaling:
     @cached_property
     def rule(self) -> Rule | None:
         maxima = self._samples.astype(np.float32).astype(np.float64)
-        scales = maxima / np.abs(self.at(maxima))
+        quotients = np.abs(self.at(maxima))
+        scales = maxima / np.where(quotients == 0, np.nan, quotients)
         fits = (
             e
             for e in RULES
             if np.isclose(scales, e.scale(maxima, self.form), 1e-4, 0).mean() > 0.99
         )
-        quotients = maxima / scales
         if np.allclose(quotients, quotients[0], 1e-4, 0):
             divisor = float(f"{quotients[0]:.5g}")
             return next(fits, Rule(f"the maximum divided by {divisor:g}", lambda a, _: a / divisor))

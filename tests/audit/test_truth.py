@@ -548,3 +548,31 @@ def test_a_count_of_quotients_is_only_a_least_count_of_inputs(tmp_path):
     targets = migrator.plan_migration(project(tmp_path, "mxfp4_ocp_rule")).targets
     (scale,) = (c for target in targets for c in target.conversions if "divided" in c.source)
     assert scale.original_vs_native.causes and not scale.original_vs_native.exact
+
+
+@pytest.mark.parametrize(
+    ("stored", "gain", "said"),
+    [
+        ("UInt8(max(exponent, 0))", "power", None),
+        ("UInt8(exponent & 255)", "power", "the block [1e-38] gets a huge one"),
+        ("UInt8(max(exponent, 0))", "448 / peak", "rounded to float8_e8m0fnu"),
+        ("bitcast[DType.uint8]((peak / 448).cast[DType.float8_e4m3fn]())", "448 / peak", "e4m3fn"),
+    ],
+)
+def test_the_stored_scale_is_held_against_the_one_that_is_used(stored, gain, said, tmp_path):
+    code = f"""
+from std.memory import bitcast
+
+def quantise(block: List[Float32], mut codes: List[Float8_e4m3fn], mut scales: List[UInt8]):
+    var peak = Float32(1e-40)
+    for x in block:
+        peak = max(peak, abs(x))
+    var exponent = Int(bitcast[DType.uint32](peak) >> 23) - 8
+    var power = bitcast[DType.float32](UInt32(254 - max(exponent, 0)) << 23)
+    scales.append({stored})
+    for x in block:
+        codes.append((x * ({gain})).cast[DType.float8_e4m3fn]())
+"""
+    plan = migrator.plan_migration(write(tmp_path, {"a.mojo": code}))
+    messages = [finding.message for finding in plan.findings if finding.rule == "scale-clips"]
+    assert [said in message for message in messages] == [True] * bool(said)

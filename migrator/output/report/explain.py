@@ -122,7 +122,7 @@ def explain_quantiser(run: Outcome, quantiser: Quantiser) -> str:
             *["That is the standard's own rule, so that loss is no finding."]
             * bool(rule and rule.is_standard),
             f"This holds for positive maxima from {low:.3g} to {high:.3g}.",
-            "The worst error on such a maximum, by clipping or by rounding:",
+            "Its worst error on an ordinary maximum, if that is read back with the same scale:",
             f"  {scaling.worst_error:6.1%}  by this scale",
             *(f"  {scaling.error_by(each):6.1%}  by {each.name}" for each in scaling.rivals),
         ]

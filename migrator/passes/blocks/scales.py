@@ -95,6 +95,8 @@ def faults_of(quantiser: Quantiser) -> Iterator[str]:
     )
     if another := stores_another(quantiser):
         yield f"divides its elements by one scale but {another}, so they come back off by as much"
+    if small := quantiser.wraps_at:
+        yield f"stores a scale that wraps round: the block [{small:g}] gets a huge one"
     if scaling.misses_negatives:
         yield f"takes its scale from the largest value, not magnitude: {_comes_back(scaling, -3)}"
     # Beside a block's E4M3 scale, a further number is the tensor's scale.

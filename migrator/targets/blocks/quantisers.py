@@ -42,6 +42,8 @@ class Quantiser:
     """The dtype that its scale is rounded to for storage, if the elements get it unrounded."""
     stored_power: int = 0
     """The power of two by which the E8M0 code that it stores is off the scale that it uses."""
+    wraps_at: float | None = None
+    """A small maximum for which it stores the E8M0 code of a huge one."""
     is_inverted: bool = False
     left_out: int | None = None
     """The place in a block of an element that does not count for the maximum."""
@@ -159,7 +161,7 @@ def _distinct(own: list[Quantiser]) -> list[Quantiser]:
 def _quantiser(
     view: "OneElement", sink: "Sink", settings: tuple[str, ...], sinks: "list[Sink]"
 ) -> Quantiser | None:
-    from migrator.prover.blocks import Scaling, top
+    from migrator.prover.blocks import Scaling, Storage, top
     from migrator.targets.blocks import formulas
 
     quotient = formulas.quotient(sink.value)
@@ -195,12 +197,14 @@ def _quantiser(
     stored = (s.form.dtype for s in sinks if s.value in factors and not formulas.elements(s.value))
     found = Quantiser(function, quotient.place, scaling, assumed, sink.form.dtype, has_outer_scale)
     codes = (formulas.as_program(code, [], item, tensor) for code in _bytes_stored(view, item))
-    powers = [scaling.offset_of(code) for code in codes if code] if scaling else []
+    ways = [scaling.storage(code) for code in codes if code] if scaling else []
+    storage = ways[0] if len(ways) == 1 else Storage()
     return replace(
         found,
         at_other_scales=tuple(varied),
-        stored_as=next(stored, None),
-        stored_power=powers[0] if len(powers) == 1 else 0,
+        stored_as=next(stored, storage.rounded_to),
+        stored_power=storage.power,
+        wraps_at=storage.wraps_at,
         is_inverted=is_inverted,
         left_out=_left_out(view, quotient, reductions) if scaling else None,
     )
