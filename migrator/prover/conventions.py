@@ -15,8 +15,12 @@ from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, steps, uni
 SATURATING, NON_SATURATING = "OCP saturating", "OCP non-saturating"
 ONNX_SATURATING, ONNX_NON_SATURATING = "ONNX saturating", "ONNX non-saturating"
 TRUNCATION = "bfloat16 truncation"
-_SCALES = {"down": "MX scale rule", "up": "E8M0 rounded up", "away": "E8M0 rounded to nearest"}
-_ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
+_SCALES = {
+    "down": "E8M0 rounded down, as by the MX scale rule",
+    "up": "E8M0 rounded up",
+    "away": "E8M0 rounded to nearest",
+}
+_ROUNDED_FIRST = "E8M0 rounded down, from a maximum that is first rounded to a few bits"
 _LEAST_NORMAL = 1 << 23
 
 

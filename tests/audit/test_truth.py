@@ -15,7 +15,8 @@ from tests.support import found, write
 SAMPLES = Path(__file__).with_name("samples")
 WRONG, EDGES = "Wrong on ordinary finite values", "Wrong on overflow or subnormals"
 RULE = "Different from the cast by a published rule"
-ROUNDED_FIRST = "MX scale rule, on the maximum rounded to the precision of its elements"
+MX = "E8M0 rounded down, as by the MX scale rule"
+ROUNDED_FIRST = "E8M0 rounded down, from a maximum that is first rounded to a few bits"
 SAYS = {
     "unsigned_e4m3_scale": (WRONG, "code 0xb8 gives 1.0, not -1.0", "UE4M3"),
     "sign_not_masked_in_a_loop": (WRONG, "decode_e2m1  float4_e2m1fn"),
@@ -45,7 +46,7 @@ SAYS = {
     "magnitude_only": ("Exact", "its callers are not seen to rule out"),
     "mxfp4_half_scale_correct": (RULE, "doubled FP4 table with a halved scale", "0xff gives 1.7"),
     "mxfp4_half_scale_plain_table": (WRONG, "code 0x7f gives 0.5, not 1.0", "results are half"),
-    "mxfp4_ocp_rule": (RULE, "convention: MX scale rule", "7.6 gives 1.0, not 2.0"),
+    "mxfp4_ocp_rule": (RULE, "convention: E8M0 rounded down", "7.6 gives 1.0, not 2.0"),
     "ocp_conforming": (RULE, "OCP non-saturating", "1000.0 gives nan, not 448.0", "MX scale rule"),
     "relu_after_decode": ("Exact", ", 1 target"),
     "scale_code_zero": ("Not decided", "not decided on 0x00"),
@@ -135,7 +136,7 @@ def test_native_leaves_what_no_cast_can_stand_for(name, tmp_path):
 def test_the_json_has_conventions_and_quantisers(tmp_path):
     report = support.report(project(tmp_path, "mxfp4_ocp_rule"))
     conventions = [c["convention"] for target in report["targets"] for c in target["conversions"]]
-    assert conventions == ["OCP saturating", "MX scale rule"]
+    assert conventions == ["OCP saturating", MX]
     (quantiser,) = report["quantisers"]
     assert (quantiser["name"], quantiser["dtype"]) == ("quantise", "float4_e2m1fn")
     assert (quantiser["worst_loss"], "OCP rule" in quantiser["rule"]) == (0.25, True)
@@ -319,7 +320,7 @@ def test_a_name_is_only_a_reason_to_look(name, body, says, tmp_path):
 @pytest.mark.parametrize(
     ("body", "convention"),
     [
-        ("word >> 23", "MX scale rule"),
+        ("word >> 23", MX),
         ("255 if isnan(x) else min((word + 0x7FFFFF) >> 23, 254)", "E8M0 rounded up"),
         ("255 if isnan(x) else min((word + 0x400000) >> 23, 254)", "E8M0 rounded to nearest"),
         ("255 if isnan(x) else min((word + 0x200000) >> 23, 254)", ROUNDED_FIRST),
@@ -332,7 +333,7 @@ def test_a_scale_follows_a_rule_on_every_input_or_is_held_against_it(body, conve
     (finding,) = plan.findings
     assert (conversion.convention, finding.severity == "note") == (convention, bool(convention))
     assert convention or re.search(
-        r"nearest rule \(MX scale rule\) on 1 input: 0.0 gives 1.0", finding.message
+        r"nearest rule \(.* MX scale rule\) on 1 input: 0.0 gives 1.0", finding.message
     )
 
 
