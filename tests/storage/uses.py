@@ -184,6 +184,11 @@ BLOCKED = {
     ),
     "spread_bits": ("", "print(SIMD[DType.bfloat16, 4](from_bits=held[0]))", "spread over"),
     "chained": ("", "var other: List[Int] = [0]\n    other[0] = held[0] = 1", "cannot be followed"),
+    "raised": (
+        "def fail(code: UInt16) raises UInt16:\n    raise code\n",
+        "try:\n        fail(7)\n    except caught:\n        held.append(caught)",
+        "`caught` cannot be followed",
+    ),
     "as_a_place": ("", "var other = [1]\n    other.insert(Int(held[0]), 7)", "as an index"),
     "narrowed": (
         "",

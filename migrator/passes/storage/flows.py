@@ -171,6 +171,8 @@ class Flows:
         annotation = node.child_by_field_name("type")
         if (annotation or node.type == "formal") and not self._annotated(symbol, annotation, depth):
             return  # What else it holds is no part of the group.
+        if node.type == "except_clause":  # It has the type of whatever was raised.
+            self.unreadable(module, symbol.identifier)
         if (node.child_by_field_name("left") or symbol.identifier) != symbol.identifier:
             self._join_bound(symbol)
         for field in ("right", "default", "value"):
