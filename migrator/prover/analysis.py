@@ -104,10 +104,13 @@ class Analysis:
         program = self.program
         nothing = steps([0], [int(tabulate.fate_code(Fate.OPEN))])
         table = self.surveyed().table if program.noise is None else nothing
-        left = table.starts[tabulate.fate_of(table.codes) == Fate.OPEN]
-        if self.form.special == "none":  # It has no NaN, so those inputs are not judged.
-            ends = np.append(table.starts[1:], END)[tabulate.fate_of(table.codes) == Fate.OPEN]
-            left = left[(left & ~SIGN <= INFINITY) | (ends > (left & SIGN) + SIGN)]
+        is_open = tabulate.fate_of(table.codes) == Fate.OPEN
+        starts, ends = table.starts[is_open], np.append(table.starts[1:], END)[is_open]
+        is_nan = starts & ~SIGN > INFINITY
+        # A NaN is named only if no number is open. A range of NaNs may run on into -0.0.
+        left = np.where(is_nan, SIGN, starts)[~is_nan | (ends > (starts & SIGN) + SIGN)]
+        if not len(left) and self.form.special != "none":  # Else NaNs are not judged.
+            left = starts
         if not len(left):
             return table, None
         return witnesses.with_witnesses(program, self.form, self.machine, table), int(left[0])

@@ -18,6 +18,8 @@ RULE = "Different from the cast by a published rule"
 MX = "E8M0 rounded down, as by the MX scale rule"
 ROUNDED_FIRST = "E8M0 rounded down, from a maximum that is first rounded to a few bits"
 SAYS = {
+    "maximum_not_reset": ("Quantisers", "note[scale-clips]", "does not reset its maximum"),
+    "nan_is_clamped": ("Different only on NaN or the sign of zero", "nan gives 448.0, not nan"),
     "unsigned_e4m3_scale": (WRONG, "code 0xb8 gives 1.0, not -1.0", "UE4M3"),
     "sign_not_masked_in_a_loop": (WRONG, "decode_e2m1  float4_e2m1fn"),
     "code_split_into_bytes": ("Different only on NaN or the sign of zero", "gives inf, not nan"),
@@ -555,6 +557,11 @@ def test_a_count_of_quotients_is_only_a_least_count_of_inputs(tmp_path):
     ("stored", "gain", "said"),
     [
         ("UInt8(max(exponent, 0))", "power", None),
+        (
+            "bitcast[DType.uint8]((peak * own / 448).cast[DType.float8_e4m3fn]())",
+            "448 / peak",
+            "e4m3fn",
+        ),
         ("UInt8(exponent & 255)", "power", "the block [1e-38] gets a huge one"),
         ("UInt8(max(exponent, 0))", "448 / peak", "rounded to float8_e8m0fnu"),
         ("bitcast[DType.uint8]((peak / 448).cast[DType.float8_e4m3fn]())", "448 / peak", "e4m3fn"),
@@ -564,7 +571,7 @@ def test_the_stored_scale_is_held_against_the_one_that_is_used(stored, gain, sai
     code = f"""
 from std.memory import bitcast
 
-def quantise(block: List[Float32], mut codes: List[Float8_e4m3fn], mut scales: List[UInt8]):
+def quantise(block: List[Float32], own: Float32, mut codes: List[Float8_e4m3fn], mut scales: List[UInt8]):
     var peak = Float32(1e-40)
     for x in block:
         peak = max(peak, abs(x))

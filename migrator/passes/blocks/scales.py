@@ -72,16 +72,10 @@ def stores_another(quantiser: Quantiser) -> str | None:
     return quantiser.stored_as and f"stores that scale rounded to {quantiser.stored_as}"
 
 
-def _partial_maximum(quantiser: Quantiser) -> str | None:
-    if quantiser.left_out is None:
-        return None
-    return f"leaves element {quantiser.left_out} of a block out of the maximum, yet scales it too"
-
-
 def has_no_bound(quantiser: Quantiser) -> bool:
     """Return whether a block's largest element can be lost whatever the rule for its scale."""
     scaling = quantiser.scaling
-    return quantiser.left_out is not None or bool(scaling and scaling.overflow)
+    return bool(quantiser.wrong_maximum or (scaling and scaling.overflow))
 
 
 def faults_of(quantiser: Quantiser) -> Iterator[str]:
@@ -90,9 +84,7 @@ def faults_of(quantiser: Quantiser) -> Iterator[str]:
         yield "multiplies its elements by the scale that it should divide them by"
     if scaling is None:
         return
-    yield from filter(
-        None, [_overflow(scaling), _partial_maximum(quantiser), _saturation(quantiser)]
-    )
+    yield from filter(None, [_overflow(scaling), quantiser.wrong_maximum, _saturation(quantiser)])
     if another := stores_another(quantiser):
         yield f"divides its elements by one scale but {another}, so they come back off by as much"
     if small := quantiser.wraps_at:
@@ -149,7 +141,7 @@ def _record(quantiser: Quantiser) -> BlockQuantiser:
         remarks.append(f"that is the scale that it divides by, but it {another}")
     if scaling.misses_negatives:
         remarks.append("that holds only where the largest magnitude is that of a positive element")
-    if fault := _overflow(scaling) or _partial_maximum(quantiser):
+    if fault := _overflow(scaling) or quantiser.wrong_maximum:
         remarks.append(f"it {fault}")
     elif scaling.has_narrow_range and not another:
         remarks.append("that bound holds for maxima from {:.3g} to {:g}".format(*scaling.span))

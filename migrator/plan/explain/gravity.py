@@ -56,7 +56,8 @@ def gravity(encodes: bool, verdict: Verdict) -> Gravity:
         return Gravity.UNDECIDED
     rest = Gravity.EXACT if verdict.equivalent else Gravity.SPECIALS
     worst = min((gravity_of(encodes, cause) for cause in verdict.causes), default=rest)
-    return Gravity.UNDECIDED if verdict.undecided and worst >= Gravity.SPECIALS else worst
+    is_open = verdict.undecided and not (verdict.undecided == "nan" and verdict.causes)
+    return Gravity.UNDECIDED if is_open and worst >= Gravity.SPECIALS else worst
 
 
 def worst_first(encodes: bool, verdict: Verdict) -> list[Cause]:

@@ -1,11 +1,11 @@
-"""Find an element that is scaled by its block's maximum, and had no part in that maximum.
+"""Find a maximum that is not its block's: one that leaves an element out, or is never reset.
 
     for i in range(31):                      The maximum reads x[0] to x[30],
         peak = max(peak, abs(x[i]))
     for i in range(32):                      so x[31] is left out.
         out.append(encode(x[i] / peak))
 
-It answers only where every index is the same unknown start plus a number.
+An element is named only where every index is the same unknown start plus a number.
 """
 
 from collections import Counter
@@ -33,6 +33,12 @@ class _Sum(NamedTuple):
 
 class _Unknown(Exception):
     """A loop's turns, or the tests that hold in them, cannot be listed."""
+
+
+def is_never_reset(graph: Graph, maximum: Node) -> bool:
+    """Return whether a loop's maximum starts from its own result for the block before."""
+    start = maximum.args[1].args[0]
+    return graph.nexts.get(start) is maximum
 
 
 def left_out(graph: Graph, maximum: Node, quotients: list[Node]) -> int | None:

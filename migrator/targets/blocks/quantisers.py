@@ -45,8 +45,8 @@ class Quantiser:
     wraps_at: float | None = None
     """A small maximum for which it stores the E8M0 code of a huge one."""
     is_inverted: bool = False
-    left_out: int | None = None
-    """The place in a block of an element that does not count for the maximum."""
+    wrong_maximum: str | None = None
+    """How the maximum that it takes is not that of the block which it scales."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -206,19 +206,25 @@ def _quantiser(
         stored_power=storage.power,
         wraps_at=storage.wraps_at,
         is_inverted=is_inverted,
-        left_out=_left_out(view, quotient, reductions) if scaling else None,
+        wrong_maximum=_not_its_own(view, quotient, reductions) if scaling else None,
     )
 
 
-def _left_out(view: "OneElement", quotient: Node, reductions: list[Node]) -> int | None:
-    from migrator.targets.blocks.coverage import left_out
+def _not_its_own(view: "OneElement", quotient: Node, reductions: list[Node]) -> str | None:
+    from migrator.targets.blocks import coverage
 
     graph = view.top.graph
     maximum = view.maxima.get(reductions[0]) if len(reductions) == 1 else None
     if maximum is None:
         return None
+    if coverage.is_never_reset(graph, maximum):
+        return "does not reset its maximum between blocks, so a large one spoils all later ones"
     products = [node for node in graph.sites if node.op == quotient.op]
-    return left_out(graph, maximum, [n for n in products if view.value(view.top, n) is quotient])
+    quotients = [node for node in products if view.value(view.top, node) is quotient]
+    place = coverage.left_out(graph, maximum, quotients)
+    if place is None:
+        return None
+    return f"leaves element {place} of a block out of the maximum, yet scales it too"
 
 
 def _bytes_stored(view: "OneElement", item: Node) -> Iterator[Node]:
@@ -228,5 +234,5 @@ def _bytes_stored(view: "OneElement", item: Node) -> Iterator[Node]:
     for effect, _ in view.top.graph.effects:
         is_byte = effect.op == "store" and effect.args[-1].dtype == "uint8"
         value = view.value(view.top, effect.args[-1]) if is_byte else None
-        if value and item in formulas.reduced(value) and not formulas.sources(value):
+        if value and item in formulas.reduced(value) and item not in formulas.sources(value):
             yield value
