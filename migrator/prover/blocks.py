@@ -204,7 +204,7 @@ class Scaling:
                 if ((ratios >= 0.5) & (ratios <= 2)).all():
                     return Storage(rounded_to=form.dtype)
             elif form.is_scale and np.isclose(ratios[0], 1):
-                wraps = self._against_used(stored, form, _TINY) > 2**_LARGEST_EXPONENT
+                wraps = self.at(_TINY, stored) > form.bias + _LARGEST_EXPONENT
                 return Storage(wraps_at=next(iter(_TINY[wraps].tolist()), None))
             elif form.is_scale and ratios[0] > 0:
                 power = np.log2(ratios[0])

@@ -84,6 +84,8 @@ class Codec(Lowered):
             return "it rounds stochastically"
         if not self.form.alias:
             return f"{self.form.dtype} is only audited"
+        if self.surroundings.power:
+            return f"it computes {times(self.power)} the standard's values on the way"
         if self.is_faulty:
             return "it is so far from the format that other code may rely on the difference"
         if self.region.nodes and self.fixed:

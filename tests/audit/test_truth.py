@@ -54,7 +54,7 @@ SAYS = {
     "scale_code_zero": ("Not decided", "not decided on 0x00"),
     "sign_applied_later": ("Exact", "a sign that is applied elsewhere"),
     "leading_one_kept": (WRONG, "float16", "1.0 gives 1.9990234, not 1.0"),
-    "doubled_fp4_integers": ("Exact", "twice the standard's, as integers"),
+    "doubled_fp4_integers": ("Exact", "twice the standard's, as integers", "on the way"),
     "e4m3_no_rebias": (WRONG, "code 0x38 gives 7.523164e-37, not 1.0", "2^-120 times"),
     "e8m0_signed_byte": (WRONG, "code 0x80 gives 1.1754944e-38, not 2.0"),
     "fp6_and_e3m4": (WRONG, "code 0x01 gives 0.25, not 0.125", "float6_e3m2fn", "float8_e3m4"),
