@@ -28,6 +28,8 @@ def pytest_collection_modifyitems(config, items):
         items[:] = (item for item in items if item not in long)
     if not (config.getoption("--both-compilers") or config.getoption("--all-compilers")):
         items[:] = filter(has_its_turn, items)
+    # The slow ones go first, so that no core waits for one at the end.
+    items.sort(key=lambda item: not item.get_closest_marker("compiler"))
 
 
 def has_its_turn(item):

@@ -139,6 +139,7 @@ def test_the_formatter_leaves_generated_code_alone(version, tmp_path):
         ("high", "2.0 -1.0 -6.0 0.5 -2.0 -6.0 3.0 2.0 \n0.0 1.0 2.0 3.0 4.0 -6.0 \n3\n"),
     ],
 )
+@pytest.mark.long
 def test_fixed_packed_fp4_reads_every_value(order, printed, version, tmp_path):
     root = fixture("packed", tmp_path, version)
     (root / "migrate-dtypes.toml").write_text(f'fp4-nibble-order = "{order}"\n')

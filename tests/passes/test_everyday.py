@@ -179,6 +179,7 @@ def test_a_negated_comparison_keeps_its_parentheses(tmp_path):
     assert "print(not (a < b))" in after(plan, "main.mojo")
 
 
+@pytest.mark.long
 def test_no_operator_is_wrapped_under_native(version, tmp_path):
     root = project(tmp_path, "a += b + -a\nprint(twice(a).real(), a < b, len(all))", version)
     text = after(migrate(root, native=["all"]), "main.mojo")
@@ -359,6 +360,7 @@ def main():
 """
 
 
+@pytest.mark.long
 def test_a_warning_stays_the_docstring_when_a_local_is_added(version, tmp_path):
     migrate(support.write(tmp_path, {"main.mojo": LOOSE}, version))
     helpers = (tmp_path / "dtype_helpers.mojo").read_text()

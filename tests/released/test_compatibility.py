@@ -77,6 +77,7 @@ def test_a_migrated_tree_has_nothing_left_to_do(tmp_path):
 
 
 @pytest.mark.compiler
+@pytest.mark.long
 def test_a_migrated_tree_takes_native_numerics_and_more_packed_code(tmp_path):
     root = stored("0.1/migrated", tmp_path)
     more = (HERE / "0.1/interrupted/quant/weights.mojo").read_text()
