@@ -117,7 +117,7 @@ def test_an_unknown_accelerator_gets_the_nearest_names(tmp_path):
 def test_no_command_that_moves_native_bfloat16_promises_its_speed(tmp_path):
     report = support.report(support.write(tmp_path, {"brain.mojo": support.quant("brain")}))
     assert report["next"][0]["flags"] == ["--accept", "nan-bits,flush"]
-    assert report["next"][0]["summary"].endswith("even moving a bfloat16 can be.")
+    assert report["next"][0]["summary"].endswith("even moving a 16-bit float can be.")
 
 
 def test_native_replaces_a_decoder_into_float16(version, tmp_path):

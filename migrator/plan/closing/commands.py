@@ -278,7 +278,7 @@ def _how_fast(done: Migration) -> str:
     going = [made for made in done.attempt.decisions if made.goes_ahead]
     notes = done.storage.findings if done.storage else ()
     if any(made.moves for made in going) or any(note.rule == "native-moves" for note in notes):
-        return "It may be slower, since even moving a bfloat16 can be"
+        return "It may be slower, since even moving a 16-bit float can be"
     slowest = _slowest(going)
     may_repair = any(new.verdict.causes for made in going for new in made.proposals.values())
     is_sure = not done.storage and not may_repair and (slowest is None or slowest.factor <= 1)
