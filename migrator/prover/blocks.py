@@ -150,11 +150,16 @@ class Scaling:
         value, fates = self._run(program or self.quotient, given, given)
         return np.where(fates == Fate.RESULT, value.lo.astype(np.float64), np.nan)
 
+    def _meanings(
+        self, coder: ir.Program | None, form: Format, maxima: Array
+    ) -> tuple[Array, Array]:
+        """Return the values of the codes that a program gives, and where those are known."""
+        codes = self.at(maxima, coder) if coder else np.full(len(maxima), np.nan)
+        at = np.nan_to_num(codes).astype(np.int64) % (1 << form.bits)
+        return standard.values(form)[at], np.isfinite(codes)
+
     def _stored(self, maxima: Array) -> tuple[Array, Array]:
-        """Return the values of the codes that some maxima get, and where those are known."""
-        codes = self.at(maxima, self.code) if self.code else np.full(len(maxima), np.nan)
-        at = np.nan_to_num(codes).astype(np.int64) % (1 << self.form.bits)
-        return standard.values(self.form)[at], np.isfinite(codes)
+        return self._meanings(self.code, self.form, maxima)
 
     def round_trip(self, maximum: float) -> float | None:
         """Return what comes back for a maximum that is too large. None if the scale is as 0."""
@@ -189,17 +194,17 @@ class Scaling:
         small, large = np.abs(self.at(top(self.form) * np.array([1.3, 5.2])))
         return bool(small > 0 and np.isclose(large, 16 * small, rtol=1e-4))
 
-    def _against_used(self, stored: ir.Program, form: Format, maxima: Array) -> Array:
+    def _against_used(self, stored: ir.Program, form: Format) -> Array:
         """Return what a stored byte means in a format, over the scale that the elements get."""
-        codes = self.at(maxima, stored)
-        meant = standard.values(form)[np.nan_to_num(codes).astype(np.int64) % 256]
+        maxima = self._samples[:64]
+        meant, is_known = self._meanings(stored, form, maxima)
         with np.errstate(all="ignore"):
-            return np.where(np.isnan(codes), np.nan, meant * np.abs(self.at(maxima)) / maxima)
+            return np.where(is_known, meant * np.abs(self.at(maxima)) / maxima, np.nan)
 
     def storage(self, stored: ir.Program) -> Storage:
         """Tell how a stored byte differs from the scale, if it is that scale's code at all."""
         for form in (_E8M0, _E4M3):
-            ratios = self._against_used(stored, form, self._samples[:64])
+            ratios = self._against_used(stored, form)
             if not np.allclose(ratios, ratios[0], rtol=1e-4, atol=0):
                 if ((ratios >= 0.5) & (ratios <= 2)).all():
                     return Storage(rounded_to=form.dtype)

@@ -25,24 +25,28 @@ def _number(shown: str) -> float | None:
         return None  # It raises, or is undefined.
 
 
+def _meant(encodes: bool, cause: Cause) -> float | None:
+    """Return the value that should survive: an encoder's input, or a code's standard value."""
+    return _number(cause.input_decimal if encodes else cause.new_decimal)
+
+
 def gravity_of(encodes: bool, cause: Cause) -> Gravity:
+    size = abs(_meant(encodes, cause) or 0)
     if not _is_finite_fault(encodes, cause):
-        meant = _number(cause.input_decimal if encodes else cause.new_decimal) or 0
-        is_infinite = cause.cause == "infinity" or math.isinf(meant)
+        is_infinite = cause.cause == "infinity" or math.isinf(size)
         return Gravity.RANGE if is_infinite else Gravity.SPECIALS
     is_ordinary = cause.cause in ("rounding", "sign") or (
         cause.cause == "zero" and _number(cause.new_decimal) == 0
     )
     # The narrowest formats have their subnormals among everyday numbers, and any code can go wrong.
-    meant = abs(_number(cause.input_decimal if encodes else cause.new_decimal) or 0)
-    is_ordinary |= cause.cause != "overflow" and 0.1 <= meant <= 10
+    is_ordinary |= cause.cause != "overflow" and 0.1 <= size <= 10
     return Gravity.ORDINARY if is_ordinary else Gravity.RANGE
 
 
 def _is_finite_fault(encodes: bool, cause: Cause) -> bool:
     """Whether a finite value comes out as another, and not just as the other zero."""
     old, new = _number(cause.old_decimal), _number(cause.new_decimal)
-    meant = _number(cause.input_decimal) if encodes else new
+    meant = _meant(encodes, cause)
     is_other = old != new or (old != 0 and cause.old != cause.new)
     return meant is not None and math.isfinite(meant) and is_other
 
