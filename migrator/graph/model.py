@@ -44,6 +44,11 @@ class Binding:
     Then a vector has one lane, two containers share no element, and a value of unknown type is
     the library's. A search may ask for such a graph. No rewrite ever rests on one.
     """
+    left_out: frozenset[int] = frozenset()
+    """The ids of statements that are taken to do anything to memory, and nothing else.
+
+    That gives a sketch, which serves only to rule a function out.
+    """
 
 
 class Signature(NamedTuple):

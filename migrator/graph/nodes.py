@@ -35,8 +35,10 @@ value too. A store gives a new memory, so the chain of memories is the order of 
 
 from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from migrator.graph.folding import folded
 from migrator.prover import ir
@@ -63,7 +65,7 @@ class Token:
     """For a variable of a loop, that loop."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Unmodelled:
     """Names an operation that the prover does not know, and says why for the report."""
 
@@ -96,8 +98,10 @@ class Node:
         return f"<{self.op} {self.dtype} at line {self.place.line}>"
 
 
-_NODES: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
+_NODES: dict[Hashable, ref[Node]] = {}
+"""An entry goes with its node. A `WeakValueDictionary` would take as long as the rest of `make`."""
 _NO_VARIABLES: frozenset[Token] = frozenset()
+_IS_CONSTANT = attrgetter("is_constant")
 
 
 def make(
@@ -111,10 +115,10 @@ def make(
     """Return the one node for an operation. Small integers are folded, and floats never."""
     # The key holds no object, or else it would keep whole graphs alive.
     key = (op, dtype, id(value) if isinstance(value, Token) else value, *map(id, args))
-    node = _NODES.get(key)
-    if node is not None:
+    known = _NODES.get(key)
+    if known and (node := known()):
         return node
-    is_constant = op not in UNKNOWN and op not in EFFECTS and all(a.is_constant for a in args)
+    is_constant = op not in UNKNOWN and op not in EFFECTS and all(map(_IS_CONSTANT, args))
     if is_constant and args and all(arg.op == "const" for arg in args):
         number = folded(op, dtype, [ir.Const(arg.dtype, arg.value) for arg in args])
         if number is not None:
@@ -123,7 +127,8 @@ def make(
         place, arms = NOWHERE, (NOWHERE, NOWHERE)
     free = _free_variables(op, args, value)
     written = _same_memory(op, args) if dtype == MEMORY else None
-    node = _NODES[key] = Node(op, dtype, args, value, is_constant, free, written, place, arms)
+    node = Node(op, dtype, args, value, is_constant, free, written, place, arms)
+    _NODES[key] = ref(node, partial(_NODES.pop, key))
     return node
 
 
@@ -229,16 +234,21 @@ def in_order(
     It does not look behind the nodes in `stop`, or behind the operations in `ends`.
     """
     order: dict[Node, None] = {}
-    pending = [(root, False) for root in reversed([*roots])]
-    while pending:
-        node, is_ready = pending.pop()
-        if node in order:
-            continue
-        if is_ready or not node.args or node in stop or node.op in ends:
+    path: list[Node] = []
+    unvisited = [iter(roots)]
+    while unvisited:
+        for node in unvisited[-1]:
+            if node in order:
+                continue
+            if node.args and node not in stop and node.op not in ends:
+                path.append(node)
+                unvisited.append(iter(node.args))
+                break
             order[node] = None
         else:
-            pending.append((node, True))
-            pending += [(arg, False) for arg in reversed(node.args) if arg not in order]
+            unvisited.pop()
+            if path:
+                order[path.pop()] = None
     return list(order)
 
 

@@ -43,7 +43,7 @@ OBJECT = Kind(nodes.OBJECT)
 """Anything whose type is not known, or is no number."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Value:
     expr: Node
     kind: Kind
@@ -51,7 +51,7 @@ class Value:
     """The `return` or assignment that gave it."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Literal:
     """A number of unlimited precision. A Python float stands only for -0.0, infinities and NaN."""
 

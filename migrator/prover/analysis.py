@@ -272,7 +272,7 @@ class Analysis:
     @property
     def is_cast(self) -> bool:
         """Whether it does nothing but the compiler's own cast."""
-        nodes = list(ir.nodes(self.program.result))
+        nodes = ir.nodes(self.program.result)
         names = {node.name for node in nodes if isinstance(node, ir.Op)}
         straight = not any(isinstance(node, ir.If | ir.Loop) for node in nodes)
         casts = {"encode", "decode"}

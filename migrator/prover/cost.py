@@ -4,8 +4,7 @@ The unit is one simple integer operation, as in rules/costs.toml, which has the 
 each native cast. `python -m benchmarks.rewrites` holds the estimates against the clock.
 """
 
-from collections.abc import Set
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array, Interval, point
 from migrator.prover.evaluate import Evaluator, held_as
 
-Casts = Set[tuple[str, str]]
+Casts = frozenset[tuple[str, str]]
 """Each is a direction and a dtype."""
 
 _WEIGHTS = {
@@ -65,9 +64,10 @@ class _Counter(Evaluator):
         return super()._operation(expr, args)
 
 
+@lru_cache(maxsize=64)
 def _slots_from_input(program: ir.Program) -> set[int]:
     """Return the variables that follow from the input, or that a loop on it assigns to."""
-    steps = list(ir.nodes(program.result))
+    steps = ir.nodes(program.result)
     slots, known = {0}, 0
     while len(slots) > known:
         known = len(slots)
@@ -99,6 +99,7 @@ def _ordinary_values(form: Format) -> Array:
     return np.concatenate([sizes, -sizes]) if form.signed else sizes
 
 
+@lru_cache(maxsize=256)
 def cost(
     program: ir.Program, form: Format, machine: Machine, *, vector: bool, going: Casts = frozenset()
 ) -> float | None:

@@ -1,5 +1,6 @@
 """Run a program on many input intervals at once. A concrete input is a one-point interval."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -36,6 +37,7 @@ _COMPARISONS = {
     "eq": interval.equal,
     "not": interval.negation,
 }
+_ARITHMETIC = frozenset({*integers.OPERATIONS, "truediv"})
 _NEVER_IDLE = frozenset(
     {*_COMPARISONS, "isnan", "isinf", "isfinite", "floor", "ceil", "trunc", "round", "pow2"}
     | {"power", "clz", "lookup", "encode", "decode", "widen", "log", "log2", "exponent", *_EXACT}
@@ -105,7 +107,20 @@ class Evaluation(NamedTuple):
         return np.asarray((self.fates == Fate.RESULT) & ~self.shaky)
 
 
-@dataclass
+class _Outcome(NamedTuple):
+    """What a call gave, and the state of the lanes after it."""
+
+    result: Interval
+    active: Array
+    alive: Array
+    shaky: Array
+    late: Array
+    fates: Array
+    work: int
+    """The run's work by then. It also tells how far a run has got."""
+
+
+@dataclass(slots=True)
 class _Activation:
     result: Interval | None = None
     left_by: Place | None = None
@@ -133,15 +148,30 @@ class Evaluator:
         self._wraps = machine.mojo.has("sound-integers")
         self._merged = set() if self._wraps else _merged_casts(operations)
 
-    def run(
-        self, inputs: Interval, *, noise: Array | None = None, guesses: int | None = None
+    def run(self, inputs: Interval, *, noise: Array | None = None) -> Evaluation:
+        return self._whole_run(inputs, noise, None, None)
+
+    def each_way(self, inputs: Interval) -> Iterator[Evaluation]:
+        """Yield a run for each way that the lanes can go, where they could go two ways."""
+        guesses, ways, recalled = 0, 1, dict[int, _Outcome]()
+        while guesses < ways:
+            yield (ran := self._whole_run(inputs, None, guesses, recalled))
+            guesses, ways = guesses + 1, max(ways, 1 << ran.guessed)
+
+    def _whole_run(
+        self,
+        inputs: Interval,
+        noise: Array | None,
+        guesses: int | None,
+        recalled: dict[int, _Outcome] | None,
     ) -> Evaluation:
         """With `guesses`, a lane that could go two ways takes the one that its next bit names."""
+        self._recalled = recalled
         ran = self._run(inputs, noise, guesses)
         if not (late := self._late).any():
             return ran
         part = noise[late] if noise is not None and len(noise) > 1 else noise
-        rest = self.run(inputs.each(lambda side: side[late]), noise=part, guesses=guesses)
+        rest = self._whole_run(inputs.each(lambda side: side[late]), part, guesses, None)
         lo, hi = ran.value.lo.copy(), ran.value.hi.copy()
         lo[late], hi[late] = rest.value[:2]
         ran.fates[late], ran.shaky[late] = rest.fates, rest.shaky
@@ -152,6 +182,7 @@ class Evaluator:
         self._lanes = len(inputs.lo)
         self._late = np.zeros(self._lanes, bool)
         self._slots = {0: inputs}
+        self._depth, self._work_before = 0, self.work
         self._alive = self._active = np.ones(self._lanes, bool)
         self._fates, self._shaky = np.zeros(self._lanes, np.int8), ~self._alive
         self._guesses, self._asked = guesses, np.zeros(self._lanes, np.int8)
@@ -184,6 +215,8 @@ class Evaluator:
         if self._guesses is None or value.exact:
             return value
         two_way = two_way & self._active & (self._asked < MAX_GUESSES)
+        if not np.count_nonzero(two_way):
+            return value
         chosen = np.where(self._guesses >> self._asked & 1, value.hi, value.lo)
         self._asked = self._asked + two_way
         return select(two_way, point(chosen), value)
@@ -191,8 +224,8 @@ class Evaluator:
     def _decide(self, condition: ir.Expr, place: Place) -> tuple[Array, Array]:
         """The active lanes where a condition holds, and those where it fails."""
         truth = self._value(condition)
-        if not truth.exact:
-            self._place, truth = place, self._guess(truth, truth.lo != truth.hi)
+        if truth.lo is not truth.hi and np.count_nonzero(unsure := truth.lo != truth.hi):
+            self._place, truth = place, self._guess(truth, unsure)
             why = "a branch on an uncertain value (a fused multiply-add or a NaN's bits)"
             self._drop(truth.lo != truth.hi, why)
         return self._active & truth.lo, self._active & ~truth.lo
@@ -226,7 +259,7 @@ class Evaluator:
             if activation.broken[-1].any():
                 self._drop(self._active, _VARYING_TABLE, Fate.OPEN)
                 return
-        elif not statement.declares and not self._active.all():
+        elif not statement.declares and np.count_nonzero(self._active) < self._lanes:
             value = select(self._active, value, self._slots[statement.slot])
         self._slots[statement.slot] = value
 
@@ -243,6 +276,7 @@ class Evaluator:
     def _loop(self, statement: ir.Loop, activation: _Activation) -> None:
         nobody = np.zeros(self._lanes, bool)
         activation.broken.append(nobody)
+        self._depth += 1
         for turn in range(self.turns + 1):
             staying = int(np.count_nonzero(self._active))
             if turn > 16 and self._lanes >= max(_CROWD, 8 * staying):
@@ -254,6 +288,7 @@ class Evaluator:
         self._place = statement.place
         self._drop(self._active, f"a loop that runs more than {self.turns} times", Fate.OPEN)
         self._active = activation.broken.pop()
+        self._depth -= 1
 
     def _exit(self, statement: ir.Exit, activation: _Activation) -> None:
         if statement.value is None:
@@ -281,23 +316,15 @@ class Evaluator:
         return self._set_at.get(value.slot) if isinstance(value, ir.Var) else None
 
     def _value(self, expr: ir.Expr) -> Interval:
-        if isinstance(expr, ir.Const):
-            return _constant(expr.dtype, expr.bits)
         if isinstance(expr, ir.Var):
             return self._slots[expr.slot]
+        if isinstance(expr, ir.Const):
+            return _constant(expr.dtype, expr.bits)
         self.work += self._lanes + _OVERHEAD
         if self.work > self.budget:
             raise Undecidable("a proof that exceeds the work limit", self.program.place)
         if isinstance(expr, ir.Call):
-            caller, activation = self._active, _Activation()
-            self._block(expr.body, activation)
-            self._active = caller & self._alive
-            if self._lanes == 1 and activation.result:
-                if self._active[0]:
-                    self._left_by = activation.left_by or self._left_by
-                chooses = any(isinstance(node, ir.If) for node in ir.nodes(expr))
-                self._chosen_at = activation.left_by if chooses else None
-            return activation.result or _constant(expr.dtype, 0)
+            return self._call_or_recall(expr)
         if expr.name == "lookup" and all(isinstance(each, ir.Const) for each in expr.args[1:]):
             return self._constant_item(expr)
         args = [self._value(each) for each in expr.args]
@@ -310,10 +337,38 @@ class Evaluator:
                 result = floats.passed_through(result, each.unrounded, self._drop)
         return result
 
+    def _call(self, expr: ir.Call) -> Interval:
+        caller, activation = self._active, _Activation()
+        self._block(expr.body, activation)
+        self._active = caller & self._alive
+        if self._lanes == 1 and activation.result:
+            if self._active[0]:
+                self._left_by = activation.left_by or self._left_by
+            chooses = any(isinstance(node, ir.If) for node in ir.nodes(expr))
+            self._chosen_at = activation.left_by if chooses else None
+        return activation.result or _constant(expr.dtype, 0)
+
+    def _call_or_recall(self, expr: ir.Call) -> Interval:
+        """Until the first guess, the runs on the same inputs do just the same."""
+        recalled, start = self._recalled, self.work - self._work_before
+        if recalled is None or self._depth or self._asked.any():
+            return self._call(expr)
+        if start in recalled:
+            result, self._active, self._alive, self._shaky, self._late, fates, end = recalled[start]
+            self._fates, self.work = fates.copy(), self._work_before + end
+            return result
+        result = self._call(expr)
+        if not self._asked.any():
+            masks = (self._active, self._alive, self._shaky, self._late, self._fates.copy())
+            recalled[start] = _Outcome(result, *masks, self.work - self._work_before)
+        return result
+
     def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
         name, drop = expr.name, self._drop
         if name in _COMPARISONS:
             return _COMPARISONS[name](*args)  # type: ignore[operator, no-any-return]
+        if name in _ARITHMETIC:
+            return self._arithmetic(name, expr.args[0].dtype, args)
         if name == "nan":
             return floats.any_nan(expr.dtype)
         if expr.dtype == "table" or name in ("item", "length"):
@@ -356,6 +411,10 @@ class Evaluator:
             if source in FLOATS:
                 return args[0] if target in FLOATS else floats.to_bits(args[0], target)
             return floats.from_bits(args[0], target, drop)
+        return self._arithmetic(name, source, args)
+
+    def _arithmetic(self, name: str, source: str, args: list[Interval]) -> Interval:
+        drop = self._drop
         if source == "int64" and name in ("add", "sub", "mul") and not self._wraps:
             drop(integers.overflows(name, *args), "an Int that overflows")
         if source not in FLOATS:

@@ -3,14 +3,16 @@
 A dtype is `bool`, a numpy integer or float name, or a low-precision format, whose values are held
 as codes; or it is `table`, for a list that is the same for all inputs. Variables are numbered
 slots. Places take no part in equality, so the same code compares equal wherever it stands.
+Nothing changes a term once it is made. They are not frozen only because that is slow.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
-from typing import ClassVar, NamedTuple
+from functools import cache, cached_property
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple
 
 from migrator.catalog.formats import FORMATS
 
@@ -51,49 +53,49 @@ class Undecidable(Exception):
         self.place = place
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Const:
     dtype: str
     bits: int
     size: ClassVar[int] = 1
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Var:
     dtype: str
     slot: int
     size: ClassVar[int] = 1
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Op:
     dtype: str
     name: str
     args: tuple["Expr", ...]
     place: Place = field(compare=False, repr=False)
+    size: int = field(init=False, compare=False, repr=False)
+    """How many terms it has when written out. An operand that is shared counts each time."""
 
-    @cached_property
-    def size(self) -> int:
-        """How many terms it has when written out. An operand that is shared counts each time."""
-        return 1 + sum(each.size for each in self.args)
+    def __post_init__(self) -> None:
+        self.size = 1 + sum([arg.size for arg in self.args])
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Call:
     """Statements that give a value by a return: a choice, or an inlined function."""
 
     dtype: str
     body: "Block"
+    size: int = field(init=False, compare=False, repr=False)
 
-    @cached_property
-    def size(self) -> int:
-        return 1 + size(self.body)
+    def __post_init__(self) -> None:
+        self.size = 1 + _size(self.body)
 
 
 Expr = Const | Var | Op | Call
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Assign:
     slot: int
     value: Expr
@@ -101,14 +103,14 @@ class Assign:
     """Whether the slot is new. Else the inputs that do not get here keep what it held."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Check:
     """Statements that are run only because they may fail."""
 
     body: "Block"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class If:
     condition: Expr
     then: "Block"
@@ -116,7 +118,7 @@ class If:
     place: Place = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Loop:
     """It runs until a break."""
 
@@ -124,7 +126,7 @@ class Loop:
     place: Place = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Exit:
     """A return, with its value, or a break."""
 
@@ -135,7 +137,7 @@ class Exit:
     """A report names an early return itself. Of the last, it names where the value was chosen."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Fault:
     """An end with no result, such as code that could not be lowered. Inputs may never reach it."""
 
@@ -201,6 +203,7 @@ class Program:
         return self.result.dtype if self.encodes else self.input
 
 
+@cache
 def width(dtype: str) -> int:
     if dtype in FORMATS:
         return FORMATS[dtype].bits
@@ -218,26 +221,27 @@ def is_integer(dtype: str) -> bool:
     return "int" in dtype
 
 
+_CHILDREN: dict[type, Callable[[Any], tuple[Expr | Stmt, ...]]] = {
+    Op: attrgetter("args"),
+    **dict.fromkeys((Call, Check, Loop), attrgetter("body")),
+    **dict.fromkeys((Assign, Exit), lambda step: (step.value,) if step.value else ()),
+    If: lambda step: (step.condition, *step.then, *step.otherwise),
+}
+
+
 def children(node: Expr | Stmt) -> tuple[Expr | Stmt, ...]:
-    match node:
-        case Op():
-            return node.args
-        case Call() | Check() | Loop():
-            return node.body
-        case Assign() | Exit():
-            return (node.value,) if node.value else ()
-        case If():
-            return (node.condition, *node.then, *node.otherwise)
-    return ()
+    inner = _CHILDREN.get(type(node))
+    return inner(node) if inner else ()
 
 
-def size(parts: tuple[Expr | Stmt, ...]) -> int:
-    return sum(each.size if isinstance(each, Expr) else size(children(each)) for each in parts)
+def _size(parts: tuple[Expr | Stmt, ...]) -> int:
+    return sum([getattr(part, "size", 0) or _size(children(part)) for part in parts])
 
 
-def nodes(root: Expr | Stmt) -> Iterator[Expr | Stmt]:
-    pending = [root]
+def nodes(root: Expr | Stmt) -> list[Expr | Stmt]:
+    found, pending = [], [root]
     while pending:
-        node = pending.pop()
-        yield node
-        pending += children(node)
+        found.append(node := pending.pop())
+        if inner := _CHILDREN.get(type(node)):
+            pending += inner(node)
+    return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from migrator.catalog.formats import FORMATS, Format
 from migrator.catalog.machines import Machine
-from migrator.prover import ir, samples, stochastic, tabulate, witnesses
+from migrator.prover import ir, probe, samples, stochastic, tabulate, witnesses
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array
 from migrator.prover.ir import FLOATS, HALVES, Fate, Undecidable
@@ -73,6 +73,12 @@ def of_float_bits(program: ir.Program, machine: Machine) -> Match | None:
     forms = [form for form in FORMATS.values() if form.exponent < 8]
     found = nearest(seen, machine, forms=forms) if seen else None
     return _of_twins(found._replace(view=FROM_BITS), machine) if found else None
+
+
+def may_match(program: ir.Program, machine: Machine) -> bool:
+    """Return whether a program is worth its whole sample, in any view."""
+    tried = (setting for _, seen, _ in _views(program) for setting in _settings(seen))
+    return any(probe.may_convert(setting, machine) for setting in tried)
 
 
 def match(program: ir.Program, machine: Machine, codes: Array | None = None) -> Match | None:
@@ -283,15 +289,10 @@ def first_difference(program: ir.Program, form: Format, machine: Machine) -> str
 def _rounder(program: ir.Program, machine: Machine, view: str) -> Match | None:
     """A float comes back, or its bits, that is the input's neighbour on a format's grid."""
     result = program.result
-    if not program.encodes or view:
-        return None
-    if result.dtype not in (*FLOATS, *HALVES, "uint32", "int32"):
+    if not program.encodes or view or result.dtype not in samples.ROUNDED_TO:
         return None
     results, known = sampled(program, machine)
-    if result.dtype in HALVES:
-        results = standard.values(FORMATS[result.dtype])[results]
-    elif result.dtype not in FLOATS:
-        results = results.view(np.float32)
+    results = samples.as_floats(results, result.dtype)
     numbers, spans = numbers_tried()
 
     is_unchanged = known & (results == numbers)

@@ -15,6 +15,8 @@ from migrator.prover.memo import kept
 
 _SAMPLE = 512
 _FRACTIONS = np.array([0.3, 0.7])
+ROUNDED_TO = (*ir.FLOATS, *ir.HALVES, "uint32", "int32")
+"""The types in which code that only rounds can give a float back."""
 
 
 @cache
@@ -69,6 +71,13 @@ def on_codes(program: ir.Program, form: Format, machine: Machine) -> tuple[Array
 
 def as_codes(results: Array, encoder: ir.Program) -> Array:
     return results.astype(np.int64) & (1 << min(ir.width(encoder.code_dtype), 32)) - 1
+
+
+def as_floats(results: Array, dtype: str) -> Array:
+    """Return the numbers that some results of a type in `ROUNDED_TO` stand for."""
+    if dtype in ir.HALVES:
+        return np.asarray(standard.values(FORMATS[dtype])[results])
+    return results if dtype in ir.FLOATS else results.view(np.float32)
 
 
 def can_hold(program: ir.Program, form: Format) -> bool:

@@ -113,14 +113,12 @@ def _search(program: ir.Program, form: Format, machine: Machine) -> Sequence[Arr
 def _proven(evaluator: Evaluator, form: Format, lo: Array, hi: Array) -> Array:
     """Try every way that the noise can send an interval. All of it has the same two neighbours."""
     inputs = tabulate.inputs_between(evaluator.program, lo, hi)
-    proven, guesses, ways = np.ones(len(lo), bool), 0, 1
-    while guesses < ways:
-        ran = evaluator.run(inputs, guesses=guesses)
+    proven = np.ones(len(lo), bool)
+    for ran in evaluator.each_way(inputs):
         low, high = (tabulate.codes_of(side, form) for side in (ran.value.lo, ran.value.hi))
         is_narrow = (high - low <= 1) | (
             standard.is_nan(form, low) & (high - low < 1 << form.mantissa)
         )
         fits = is_narrow & is_neighbour(form, lo, low) & is_neighbour(form, lo, high)
         proven &= np.where(ran.fates, ran.fates == Fate.SKIPPED, fits)
-        guesses, ways = guesses + 1, max(ways, 1 << ran.guessed)
     return proven

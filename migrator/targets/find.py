@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Set
+from dataclasses import replace
 from typing import NamedTuple
 
 from migrator.graph.builder.graphs import graph_of
@@ -23,8 +24,10 @@ from migrator.targets.named import naming
 from migrator.targets.prefilter.files import kinds_in
 from migrator.targets.prefilter.functions import has_signs
 from migrator.targets.prefilter.helpers import Helpers
+from migrator.targets.prefilter.statements import unrelated
 from migrator.targets.slices.search import slices_in
 from migrator.targets.structs import struct_candidates
+from migrator.targets.whole.uses import LOOKING
 
 _KEYWORD = re.compile(rb"(?m)^[ \t]*(?:async +)?(def|fn)\b")
 
@@ -54,7 +57,7 @@ def find_candidates(
     # What is only like a format, and calls a conversion or holds one, is a use of that.
     for function in whole.keys() - sound:
         with confined_to(index, function.module, function.node):
-            inner = slices_in(index, function, project.machine, known)
+            inner = slices_in(index, function, project.machine, known, exhaustive=exhaustive)
             # A call that gives a parametric codec a wrong setting is where the fault lies.
             right = {f for f in known if not any(codec.is_faulty for codec in whole.get(f, ()))}
             if whole[function][0].calls_any(right) or not all(codec.is_faulty for codec in inner):
@@ -66,8 +69,9 @@ def find_candidates(
     helpers = Helpers(index, known)
     for function in functions:
         with confined_to(index, function.module, function.node):
-            is_tried = function not in whole and (exhaustive or helpers.may_hold_slice(function))
-            if is_tried and (codecs := slices_in(index, function, project.machine, known)):
+            if function in whole or not (exhaustive or _may_hold_slice(project, helpers, function)):
+                continue
+            if codecs := slices_in(index, function, project.machine, known, exhaustive=exhaustive):
                 sliced[function] = codecs
 
     for function, codecs in (whole | sliced).items():
@@ -115,6 +119,18 @@ def _may_be_whole(index: Index, function: Symbol) -> bool:
     if not kinds_in(index.modules).may_convert(function):
         return False
     return has_signs(code_only(function.node.text or b"")) or has_float_end(index, function)
+
+
+def _may_hold_slice(project: Project, helpers: Helpers, function: Symbol) -> bool:
+    is_ingredient, index = helpers.ingredient_test(function), helpers.index
+    if is_ingredient is None:
+        return False
+    left_out = unrelated(function, is_ingredient)
+    if not left_out:
+        return True
+    sketch = replace(LOOKING, left_out=left_out)
+    found = slices_in(index, function, project.machine, helpers.codecs, binding=sketch)
+    return bool(found or index.limits.pop(function, None))
 
 
 def _callees(index: Index, function: Symbol) -> set[Symbol]:

@@ -326,7 +326,7 @@ def _distance(codec: Codec) -> tuple[object, ...]:
     verdict = codec.analysis.against_native
     unsure, wide = verdict.verdict == "unknown", codec.gives.dtype == "float64"
     # Of two that are alike, the larger wraps the other, and follows whatever that becomes.
-    size = sum(1 for _ in ir.nodes(codec.program.result))
+    size = len(ir.nodes(codec.program.result))
     return unsure, verdict.differing, wide, bool(codec.fixed), size
 
 

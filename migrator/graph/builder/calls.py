@@ -21,8 +21,6 @@ _UNCERTAIN = "a call whose overload is not certain"
 
 
 class Calls(Expressions):
-    binding = Binding()
-
     def call(self, syntax: Syntax) -> Thing:
         callee = self._callee(child(syntax, "function"))
         given = self.operands(syntax)

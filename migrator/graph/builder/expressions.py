@@ -210,6 +210,7 @@ class Expressions(Unknowns, ABC):
             return Named(symbol)
         if symbol.kind in ("variable", "argument", "parameter"):
             is_here = symbol.module is self.module and not self.is_compile_time
+            is_here &= not self.binding.left_out  # A sketch may lack its declaration.
             if is_here and self.function and within(symbol.node, self.function.body):
                 kind = self.kinds.get(symbol.identifier, v.OBJECT)
                 return Value(nodes.undefined(kind.dtype), kind)

@@ -13,12 +13,12 @@ from migrator.graph import memory, nodes
 from migrator.graph import values as v
 from migrator.graph.builder.state import Facts, State
 from migrator.graph.library import builtins
-from migrator.graph.model import Site
+from migrator.graph.model import Binding, Site
 from migrator.graph.nodes import MEMORY, Node, Token, Unmodelled, make
 from migrator.graph.values import OBJECT, Cell, Kind, Thing, Unsupported, Value
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import line, text
+from migrator.mojo.syntax.nodes import text
 from migrator.mojo.types import results
 from migrator.mojo.types.model import Type
 from migrator.prover.ir import NOWHERE, Place
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _COMPILER = nodes.argument("compiler", MEMORY)
 """The memory of what runs at compile time."""
+_NOTHING_BOUND = Binding()
 _DTYPES = frozenset({*stdlib.SCALARS.values(), "bool"})
 
 
@@ -39,6 +40,7 @@ class Frame:
         self.graphs, self.index = graphs, graphs.index
         self.module, self.function = module, function
         self.facts, self.hopes = facts, hopes
+        self.binding = _NOTHING_BOUND
         self.start = nodes.argument("memory", MEMORY)
         self.state = State({}, self.start, self.start)
         self.when: tuple[Node, ...] = ()
@@ -66,7 +68,7 @@ class Frame:
         self._made = Counter[str]()
 
     def place(self, syntax: Syntax) -> Place:
-        return Place(self.module.path, line(syntax))
+        return Place(self.module.path, syntax.start_point[0] + 1)
 
     def type_of(self, syntax: Syntax) -> Type:
         return self.index.type_of(self.module, syntax)

@@ -1,12 +1,12 @@
 """Refuse every operation that rules/operations.toml does not list for its operands' types."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
 from migrator.catalog.stdlib import spell_scalar
 from migrator.catalog.tables import table
+from migrator.graph.nodes import NO_NUMBERS
 from migrator.graph.values import (
     Choice,
     DType,
@@ -26,9 +26,14 @@ _BUILTINS = {"int64": "Int", "uint64": "UInt", "bool": "Bool"}
 def require(form: str, *operands: Thing) -> None:
     types = tuple(map(type_name, operands))
     if types not in combinations(form):
-        names = iter(types)
-        shown = PLACEHOLDER.sub(lambda _: _spelled(next(names, "?")), form)
-        raise Unsupported(f"`{shown}`, which is not modelled on these types")
+        raise Unsupported(_not_modelled(form, types))
+
+
+@cache
+def _not_modelled(form: str, types: tuple[str, ...]) -> str:
+    names = iter(types)
+    shown = PLACEHOLDER.sub(lambda _: _spelled(next(names, "?")), form)
+    return f"`{shown}`, which is not modelled on these types"
 
 
 def is_library(module: str) -> bool:
@@ -39,10 +44,12 @@ def is_library(module: str) -> bool:
 def type_name(thing: Thing) -> str:
     """An operand's type, as the table writes it."""
     if isinstance(thing, Value):
-        return type_name(thing.kind)
+        thing = thing.kind
     if isinstance(thing, Kind):
-        if thing.struct or not thing.is_number:
-            return "struct" if thing.is_number else "?"
+        if thing.dtype in NO_NUMBERS:
+            return "?"
+        if thing.struct:
+            return "struct"
         return _BUILTINS[thing.dtype] if thing.builtin else thing.dtype + "[]" * thing.vector
     if isinstance(thing, Literal):
         return "IntLiteral" if isinstance(thing.number, int) else "FloatLiteral"
@@ -64,11 +71,12 @@ def combinations(form: str) -> frozenset[tuple[str, ...]]:
     )
 
 
-def _expanded(operands: str) -> Iterator[tuple[str, ...]]:
+@cache
+def _expanded(operands: str) -> list[tuple[str, ...]]:
     names = list(dict.fromkeys(_SET.findall(operands)))
     pattern = _SET.sub(lambda name: f"{{{names.index(name[0])}}}", operands)
-    for members in product(*(_members(name.rstrip("'")) for name in names)):
-        yield tuple(pattern.format(*members).split())
+    choices = product(*(_members(name.rstrip("'")) for name in names))
+    return [tuple(pattern.format(*members).split()) for members in choices]
 
 
 def _members(name: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Resolve a name where it stands: scopes, shadowing, and then the module's imports."""
 
 import posixpath
-from collections.abc import Iterator
 
 from tree_sitter import Node
 
@@ -22,8 +21,13 @@ _SCOPES = frozenset(
 )
 _FLAT = frozenset(
     "expression_statement variable_declaration assignment augmented_assignment "
-    "return_statement".split()
+    "return_statement call subscript comparison boolean_operator".split()
 )
+
+
+def _may_hold_scope(code: bytes) -> bool:
+    has_part = b"for" in code or b"lambda" in code or b"def" in code or b"fn" in code
+    return has_part and not words(code).isdisjoint((b"for", b"lambda", b"def", b"fn"))
 
 
 def is_reference(identifier: Node) -> bool:
@@ -62,7 +66,7 @@ class Scopes(Exports):
         found = None
         leads: list[Lead] = []
         for table, stars in self._around(module, at):
-            visible = next(_visible(table[name], at), None) if name in table else None
+            visible = _latest_visible(table[name], at) if name in table else None
             if visible and visible.node.type in ("assignment", "named_expression"):
                 # A bare assignment declares the name only if no enclosing function has it.
                 found = table[name][0]
@@ -92,6 +96,7 @@ class Scopes(Exports):
         """Older compilers look last in the packages around a module, which needs no import."""
         folder = module.folder
         while self.modules.is_package(folder) and not is_builtin(name):
+            self.modules.consult(module.path, [folder])
             if (found := self.exported(Namespace((folder,)), name)) or not folder:
                 return found
             folder = posixpath.dirname(folder)
@@ -102,15 +107,16 @@ class Scopes(Exports):
         recent, start, end, chain = self._recent
         if recent is module and start <= at.start_byte and at.end_byte <= end:
             return chain
-        inner, scope = at, at.parent
+        flat, scope = None, at.parent
         while scope is not None and scope.type not in _SCOPES:
-            inner, scope = scope, scope.parent
+            flat = scope if scope.type in _FLAT else flat
+            scope = scope.parent
         if scope is None:
             return ()
         chain = self._chain(module, scope)
         # Finding a parent is slow, and names are mostly looked up a statement at a time.
-        if inner.type in _FLAT and words(inner.text or b"").isdisjoint((b"for", b"lambda")):
-            self._recent = (module, inner.start_byte, inner.end_byte, chain)
+        if flat and not _may_hold_scope(flat.text or b""):
+            self._recent = (module, flat.start_byte, flat.end_byte, chain)
         return chain
 
     def _chain(self, module: Module, innermost: Node) -> Chain:
@@ -128,9 +134,12 @@ class Scopes(Exports):
         return chain
 
 
-def _visible(symbols: list[Symbol], at: Node) -> Iterator[Symbol]:
-    """Those that have been declared by this point, the latest first."""
-    return (each for each in reversed(symbols) if _is_visible(each, at))
+def _latest_visible(symbols: list[Symbol], at: Node) -> Symbol | None:
+    """Return the last of those that have been declared by this point."""
+    for symbol in reversed(symbols):
+        if _is_visible(symbol, at):
+            return symbol
+    return None
 
 
 def _is_visible(symbol: Symbol, at: Node) -> bool:

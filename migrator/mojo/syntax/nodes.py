@@ -96,7 +96,10 @@ def ancestors(node: Node) -> Iterator[Node]:
 
 
 def enclosing(node: Node, *types: str) -> Node | None:
-    return next((above for above in ancestors(node) if above.type in types), None)
+    above = node.parent
+    while above is not None and above.type not in types:
+        above = above.parent
+    return above
 
 
 def within(node: Node, outer: Node) -> bool:
@@ -125,7 +128,8 @@ def too_deep(node: Node, beyond: int = 8) -> Node | None:
         if depth == MAX_DEPTH:
             return current
         below = 0 if current.type == "block" else depth + 1
-        pending += [(n, below) for n in current.named_children if n.descendant_count > beyond]
+        least = max(beyond, MAX_DEPTH - below)
+        pending += [(n, below) for n in current.named_children if n.descendant_count > least]
     return None
 
 

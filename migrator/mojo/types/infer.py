@@ -59,18 +59,20 @@ class Call:
 class Index(Scopes):
     def __init__(self, modules: Modules) -> None:
         super().__init__(modules)
+        self._names: dict[int, Entity | None] = {}
         self._types: dict[int, Type] = {}
         self._symbols: dict[Symbol, Type] = {}
         self._open: list[Symbol] = []
         """The declarations whose types are being worked out, each for the one before."""
         self._guests: list[Module] = []
+        self._assumed: dict[Node, Type] = {}
         self._calls: dict[int, Call | None] = {}
         self.faults: dict[tuple[Module, Node], str] = {}
         """The declarations whose analysis ended in a fault of the tool's own, and that fault."""
         self.limits: dict[Symbol, str] = {}
         """The declarations in which a limit stopped a search, and that limit."""
-        self.kept: dict[type, Any] = {}
-        """What later layers work out for these files, by its class."""
+        self.kept: dict[object, Any] = {}
+        """What later layers work out for these files, by its class or its function."""
 
     def including(self, modules: list[Module]) -> "Index":
         """One that also has these files, which none of its own imports. Symbols stay the same."""
@@ -80,6 +82,13 @@ class Index(Scopes):
         wider.modules.all.update({each.path: each for each in modules})
         self._guests += modules  # What is known of a node goes by its address, so it must live on.
         return wider
+
+    def assuming(self, types: dict[Node, Type]) -> "Index":
+        """One in which some formals have the types that a call gives them. Names stay the same."""
+        other = copy(self)
+        other._assumed, other._open = types, []
+        other._types, other._symbols, other._calls = {}, {}, {}
+        return other
 
     def type_of(self, module: Module, node: Node) -> Type:
         found = self._types.get(node.id)
@@ -99,10 +108,14 @@ class Index(Scopes):
     def entity_of(self, module: Module, node: Node) -> Entity | None:
         """The declaration that a name or a dotted name refers to."""
         if node.type == "identifier":
-            name = text(node)
-            return (
-                self.own_struct(module, node) if name == "Self" else self.lookup(module, name, node)
-            )
+            key = node.id
+            if key not in self._names:
+                name = text(node)
+                is_own = name == "Self"
+                self._names[key] = (
+                    self.own_struct(module, node) if is_own else self.lookup(module, name, node)
+                )
+            return self._names[key]
         if node.type != "attribute":
             return None
         name, holder = field_text(node, "attribute"), self.type_of(module, child(node, "object"))
@@ -123,6 +136,7 @@ class Index(Scopes):
         if not isinstance(outer, Symbol) or outer.module is module:
             return None
         namesake = Namespace((posixpath.join(outer.module.folder, bare(outer.name)),))
+        self.modules.consult(module.path, namesake.locations)
         found = self.exported(namesake, name)
         return found if isinstance(found, Symbol) else None
 
@@ -214,6 +228,8 @@ class Index(Scopes):
 
     def _declared_type(self, symbol: Symbol) -> Type:
         module, node = symbol.module, symbol.node
+        if node in self._assumed:
+            return self._assumed[node]
         annotation, value = node.child_by_field_name("type"), node.child_by_field_name("right")
         if node.type == "formal" and annotation is None:
             struct = self.own_struct(module, node)

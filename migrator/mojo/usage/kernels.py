@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -27,13 +28,26 @@ _ON_DEVICE = {each.encode() for each in stdlib.GPU_NAMES}
 _SURE_SIGNS = {b"gpu", *map(str.encode, stdlib.LAUNCHERS), *(e for e in _ON_DEVICE if b"gpu" in e)}
 
 
+class _Kernels(NamedTuple):
+    hosts: set[Module]
+    """The files that may hold GPU code, or launch it."""
+    reaching: dict[Symbol, Symbol | None]
+
+
 def kernel_reaching(index: Index, start: Symbol) -> Symbol | None:
     """The nearest function that runs on a GPU and can call a function, or use a struct."""
+    if _Kernels not in index.kept:
+        modules = index.modules
+        targeted = (m for m in modules.all.values() if m.holds(b'"gpu"') or _may_target(m))
+        index.kept[_Kernels] = _Kernels({*modules.mentioning(_SURE_SIGNS), *targeted}, {})
+    kernels: _Kernels = index.kept[_Kernels]
+    if kernels.hosts and start not in kernels.reaching:
+        kernels.reaching[start] = _nearest(index, start, kernels.hosts)
+    return kernels.reaching.get(start)
+
+
+def _nearest(index: Index, start: Symbol, hosts: set[Module]) -> Symbol | None:
     modules = index.modules
-    targeted = (e for e in modules.all.values() if e.holds(b'"gpu"') or _may_target(e))
-    hosts = {*modules.mentioning(_SURE_SIGNS), *targeted}
-    if not hosts:
-        return None
 
     @cache
     def is_on_the_way(module: Module) -> bool:

@@ -8,7 +8,7 @@ A proof holds for the constant's present value. New code without that branch wou
 same, and leave a switch that does nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from tree_sitter import Node
 
@@ -22,6 +22,14 @@ from migrator.mojo.types.infer import Index
 
 def switch_in(index: Index, module: Module, code: list[Node]) -> Symbol | None:
     """Return a constant on which some code, or a function that it calls, branches."""
+    known: dict[Hashable, Symbol | None] = index.kept.setdefault(switch_in, {})
+    key = (module, *code)
+    if key not in known:
+        known[key] = _first_switch(index, module, code)
+    return known[key]
+
+
+def _first_switch(index: Index, module: Module, code: list[Node]) -> Symbol | None:
     pending = [(module, node) for node in code]
     seen: set[Symbol] = set()
     for home, root in pending:

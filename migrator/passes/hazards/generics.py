@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from migrator.mojo.names.modules import Module, Modules
+from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol, bind
 from migrator.mojo.syntax.nodes import (
     arguments,
@@ -25,17 +25,6 @@ from migrator.mojo.types.model import Type
 from migrator.passes.hazards.inspection import is_narrow
 
 _MAX_DEPTH = 4
-
-
-class _Instance(Index):
-    """An index in which some parameters and arguments have the types of one call."""
-
-    def __init__(self, modules: Modules, bound: dict[Node, Type]) -> None:
-        super().__init__(modules)
-        self._bound = bound
-
-    def _declared_type(self, symbol: Symbol) -> Type:
-        return self._bound.get(symbol.node) or super()._declared_type(symbol)
 
 
 class Found(NamedTuple):
@@ -62,7 +51,7 @@ class Instances:
         )
         key = (function.module.path, types, depth)
         if key not in self._known:
-            self._known[key] = self._search(_Instance(index.modules, bound), function, depth)
+            self._known[key] = self._search(index.assuming(bound), function, depth)
         return self._known[key]
 
     def _search(self, index: Index, function: Symbol, depth: int) -> Found | None:

@@ -44,7 +44,8 @@ def _extreme(pick: Callable[[Array, Array], Array], candidates: list[Array]) -> 
 
 def _settled(lo: Array, hi: Array, drop: Drop) -> Interval:
     """Drop the lanes that are only partly infinite or NaN, and forget the bits of new NaNs."""
-    if np.isfinite(lo if lo is hi else lo - hi).all():
+    is_finite = np.isfinite(lo if lo is hi else lo - hi)
+    if np.count_nonzero(is_finite) == is_finite.size:
         return Interval(lo, hi)
     nan = np.isnan(lo) & np.isnan(hi)
     drop(~((np.isfinite(lo) & np.isfinite(hi)) | nan | (lo == hi)), _FUSED)
@@ -79,6 +80,8 @@ def _only_shifts(a: Interval, b: Interval) -> bool:
 
 def _has_extreme(values: Array) -> bool:
     sizes = np.abs(values)
+    if sizes.min() >= 2.0**-490 and sizes.max() < 2.0**489:
+        return False
     is_huge, is_tiny = (sizes >= 2.0**489) & (sizes < np.inf), (sizes < 2.0**-490) & (sizes > 0)
     return bool((is_huge | is_tiny).any())
 

@@ -18,7 +18,7 @@ def _unless_wrapped(lo: Array, hi: Array, short: Array | bool = True) -> Interva
     `short` says that the run is shorter than the type's range, so that it wraps at most once.
     """
     sound = (lo <= hi) & short
-    if sound.all():
+    if np.count_nonzero(sound) == sound.size:
         return Interval(lo, hi)
     limits = np.iinfo(lo.dtype)
     return Interval(np.where(sound, lo, limits.min), np.where(sound, hi, limits.max))

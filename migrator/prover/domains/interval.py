@@ -55,7 +55,8 @@ def unsigned(values: Array) -> Array:
 
 def select(mask: Array, then: Interval, otherwise: Interval) -> Interval:
     lo = np.where(mask, then.lo, otherwise.lo)
-    hi = lo if then.exact and otherwise.exact else np.where(mask, then.hi, otherwise.hi)
+    is_exact = then.lo is then.hi and otherwise.lo is otherwise.hi
+    hi = lo if is_exact else np.where(mask, then.hi, otherwise.hi)
     sides = (then, otherwise)
     return Interval(
         lo,

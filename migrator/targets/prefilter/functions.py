@@ -20,10 +20,10 @@ _FLOAT = (
 )
 _TWO = _NUMBER + rb"(?:2(?:\.0*)?|0\.50*)(?![\w.])\)?"
 _POWERS = (
-    *(rb"to_bits", rb"from_bits", rb"FPUtils", rb"ldexp", rb"frexp", rb"exp2", rb"log2"),
-    *(rb"count_leading_zeros", rb"bit_width"),
+    *(rb"to_bits", rb"from_bits", rb"FPUtils", rb"count_leading_zeros"),
+    *(rb"%s(?<!\w%s)\b" % (word, word) for word in b"ldexp frexp exp2 log2 bit_width".split()),
     rb"bitcast(?:\[(?:[^\[\]]|\[[^\[\]]*\])*\])?\(\s*[^\s)]",
-    *(rb"2(?:\.0*)?\)? *\*\*", rb"pow\( *" + _NUMBER + rb"2"),
+    *(rb"2(?<![\w.]2)(?:\.0*)?\)? *\*\*", rb"pow\( *" + _NUMBER + rb"2"),
 )
 _TWICE = (rb"\w++ *+[*/] *\(?" + _TWO, _TWO + rb" *\* *\w+", rb"\w++ *+(?:<<|>>) *1")
 _DOUBLED = rb"\(?(?:" + b"|".join(_TWICE) + rb"|(?P<x>\w++) *+\+ *(?P=x))\)* *\n"
@@ -40,36 +40,50 @@ _RUNG = rb"(?:[<>=]=? *" + _NUMBER + rb"-?\d[\d.]*|\d\)? *[<>=]=? *\w+)\)*\s*(?:
 _NO_LITERAL = rb"(?:=|(?! *" + _NUMBER + rb"\d+\)?[^ \w]| *\d+\b))"
 _BY_A_VARIABLE = (rb"<<" + _NO_LITERAL, rb">>" + _NO_LITERAL)
 
-Sign = list[list[re.Pattern[bytes]]]
-"""It shows if one pattern of each list is found. One search for each is the faster way."""
+_TABLES = (
+    rb"1\.50*\)?,\s*" + _NUMBER + rb"(?:2|1\.[67])",
+    DOUBLED_TABLE,
+    rb"1\.250*\)?,\s*" + _NUMBER + rb"1\.75",
+)
+_POINTER_CAST = rb"bitcast\[[^()]*?[iI]nt(?:32|64)"
+_ADDRESSES = (rb"to ?=", rb"address_of", *_CELLS)
+_LADDER = rb"(?s)(?>" + _RUNG + rb")(?>.{0,400}?" + _RUNG + rb"){4}"
 
 
-def _sign(*lists: Sequence[bytes]) -> Sign:
-    return [[re.compile(pattern) for pattern in either] for either in lists]
+class _Sign:
+    """It shows if one pattern of each list is found. One search for each is the faster way."""
+
+    def __init__(self, *lists: Sequence[bytes], at: Sequence[bytes] = ()) -> None:
+        """`at` finds the statements that make it up, where the first list does not."""
+        self._lists = [[re.compile(pattern) for pattern in either] for either in lists]
+        self.at = at or lists[0]
+
+    def shows(self, code: bytes) -> bool:
+        return all(any(pattern.search(code) for pattern in either) for either in self._lists)
 
 
 _INGREDIENTS = [
-    _sign(_POWERS),
-    _sign([rb"bitcast\[[^()]*?[iI]nt(?:32|64)"], (*_FIELDS, rb"\* *(?:65536|0x10000)")),
-    _sign(_BY_A_VARIABLE, _FLOAT),
-    _sign(_LOOPS, _FLOAT, _DOUBLINGS),
-    _sign((rb"to ?=", rb"address_of", *_CELLS), (rb"bitcast", rb"memcpy")),
-    _sign([rb"1\.50*\)?,\s*" + _NUMBER + rb"(?:2|1\.[67])"]),
-    _sign([DOUBLED_TABLE, rb"1\.250*\)?,\s*" + _NUMBER + rb"1\.75"]),
-    _sign([rb"1\.(?:5|25|75)0*\b"], [rb"(?s)(?>" + _RUNG + rb")(?>.{0,400}?" + _RUNG + rb"){4}"]),
+    _Sign(_POWERS),
+    _Sign([_POINTER_CAST], (*_FIELDS, rb"\* *(?:65536|0x10000)")),
+    _Sign(_BY_A_VARIABLE, _FLOAT),
+    _Sign(_LOOPS, _FLOAT, _DOUBLINGS, at=(*_DOUBLINGS[:3], rb"= *+" + _DOUBLED)),
+    _Sign((rb"bitcast", rb"memcpy"), _ADDRESSES),
+    _Sign(_TABLES),
+    _Sign([rb"1\.(?:5|25|75)0*\b"], [_LADDER], at=[_RUNG]),
 ]
 """A power or a float's bits, a cast pointer, a shift, a doubling, a pun, a table, a ladder."""
-_BIT_FIELDS = _sign(_FIELDS, _FLOAT)
+_BIT_FIELDS = _Sign(_FIELDS, _FLOAT)
 
 
 def has_ingredient(code: bytes) -> bool:
-    return any(_shows(sign, code) for sign in _INGREDIENTS)
+    return any(sign.shows(code) for sign in _INGREDIENTS)
 
 
 def has_signs(code: bytes) -> bool:
     """For a whole function, bit fields will do."""
-    return _shows(_BIT_FIELDS, code) or has_ingredient(code)
+    return _BIT_FIELDS.shows(code) or has_ingredient(code)
 
 
-def _shows(sign: Sign, code: bytes) -> bool:
-    return all(any(pattern.search(code) for pattern in either) for either in sign)
+def ingredient_patterns(code: bytes) -> list[re.Pattern[bytes]]:
+    """Return what finds the statements of a function that may be an ingredient."""
+    return [re.compile(pattern) for sign in _INGREDIENTS if sign.shows(code) for pattern in sign.at]

@@ -1,5 +1,6 @@
 """Tell whether a function names a table, or a helper, that can be a conversion's ingredient."""
 
+from collections.abc import Callable, Set
 from functools import cache
 
 from migrator.graph import values as v
@@ -22,11 +23,20 @@ class Helpers:
         self.names = helpers_in(index.modules)
         self._is_helper = cache(self._has_ingredient)
 
-    def may_hold_slice(self, function: Symbol) -> bool:
-        code, module = code_only(function.node.text or b""), function.module
-        if functions.has_ingredient(code):
-            return True
-        for name in module.occurrences(self.names & words(code)):
+    def ingredient_test(self, function: Symbol) -> Callable[[bytes], bool] | None:
+        """Return what tells a statement that may be an ingredient, or None if none can."""
+        code = code_only(function.node.text or b"")
+        patterns, names = functions.ingredient_patterns(code), self.names & words(code)
+        if not patterns and not self._uses_any(function, names):
+            return None
+        return lambda statement: (
+            any(pattern.search(statement) for pattern in patterns)
+            or bool(names and names & words(statement))
+        )
+
+    def _uses_any(self, function: Symbol, names: Set[bytes]) -> bool:
+        module = function.module
+        for name in module.occurrences(names):
             if within(name, function.body) and (
                 is_reference(name) or parent(name).type == "attribute"
             ):

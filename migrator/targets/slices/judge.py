@@ -41,10 +41,12 @@ class Slice(NamedTuple):
 
 
 class Judge:
-    def __init__(self, trials: Trials, machine: Machine, known: Container[Symbol]) -> None:
+    def __init__(
+        self, trials: Trials, machine: Machine, known: Container[Symbol], *, exhaustive: bool
+    ) -> None:
         """Nothing that calls one of the `known` codecs is a codec too."""
         self.graph, self.cuts, self.punned = trials.graph, trials.cuts, trials.punned
-        self.machine, self.known = machine, known
+        self.machine, self.known, self.exhaustive = machine, known, exhaustive
 
     @cached_property
     def ranges(self) -> "Ranges":
@@ -131,10 +133,12 @@ class Judge:
     def _matched(self, trial: Trial, made: ir.Program, extras: list[Node]) -> "Match | None":
         from migrator.prover import recognise
 
-        top = self._largest_code(trial.source)
-        codes = None if top is None else recognise.codes_up_to(top)
-        found = recognise.match(made, self.machine, codes)
-        found = found or recognise.offset_scale(made, self.machine)
+        found = None
+        if self.exhaustive or recognise.may_match(made, self.machine):
+            top = self._largest_code(trial.source)
+            codes = None if top is None else recognise.codes_up_to(top)
+            found = recognise.match(made, self.machine, codes)
+            found = found or recognise.offset_scale(made, self.machine)
         if found or len(trial.source.given) == 1:
             return found
         # Where two bytes are joined wrongly, what follows the join would pass for the whole.

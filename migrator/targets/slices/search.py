@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from migrator.catalog.machines import Machine
 from migrator.graph.builder.graphs import graphs_of
+from migrator.graph.model import Binding
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.targets.model import Codec
@@ -16,12 +17,18 @@ MOST_STEPS = 200_000
 
 
 def slices_in(
-    index: Index, function: Symbol, machine: Machine, known: Container[Symbol]
+    index: Index,
+    function: Symbol,
+    machine: Machine,
+    known: Container[Symbol],
+    *,
+    binding: Binding = LOOKING,
+    exhaustive: bool = False,
 ) -> list[Codec]:
     """Return the conversions inside a function. `known` has the functions that are codecs."""
-    graph = graphs_of(index).graph(function, LOOKING)
+    graph = graphs_of(index).graph(function, binding)
     trials = Trials(graph)
-    judge = Judge(trials, machine, known)
+    judge = Judge(trials, machine, known, exhaustive=exhaustive)
     found: list[Slice] = []
     chosen: list[Slice] = []
     work = 0
@@ -36,8 +43,8 @@ def slices_in(
             break
         found += filter(None, [judge.judged(trial)])
     chosen += _settled(found, chosen, ())
-    if not chosen:
-        graphs_of(index).forget(function, LOOKING)
+    if not chosen or binding.left_out:
+        graphs_of(index).forget(function, binding)
     return sorted((winner.codec for winner in chosen), key=lambda codec: codec.region.lines)
 
 

@@ -6,7 +6,7 @@
 What no edit mends may get a guard at the top of the function.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -128,12 +128,15 @@ class _Search:
         return None
 
     def _program_with(self, slip: Slip) -> Program | None:
-        """Searches for other causes try the same edits."""
-        known: dict[tuple[Codec, Slip], Program | None] = self.index.kept.setdefault(Slip, {})
-        if (self.old, slip) not in known:
+        """Searches for other causes try the same edits, and so do those in a copy of the code."""
+        known: dict[Hashable, Program | None] = self.index.kept.setdefault(Slip, {})
+        holder = enclosing(slip.node, "function_definition", "constant_declaration") or slip.node
+        start, end = (offset - holder.start_byte for offset in slip.node.byte_range)
+        key = (self.old.program, self.old.view, holder.text, start, end, slip.meant)
+        if key not in known:
             new = self.edited([slip])
-            known[self.old, slip] = new.program if new else None
-        return known[self.old, slip]
+            known[key] = new.program if new else None
+        return known[key]
 
     def _choose(self) -> None:
         """Take the edits that mend the most, as long as they are few and lie apart."""
