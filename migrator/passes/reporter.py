@@ -30,6 +30,8 @@ class Reporter:
         self._project = context.project
         self.suppressed = context.suppressions.cover
         self.findings: list[Finding] = []
+        self.withheld = 0
+        """How many more it was given, which were suppressed or out of scope."""
         self.refusals: list[Refusal] = []
 
     def add(
@@ -37,6 +39,7 @@ class Reporter:
     ) -> bool:
         """Report something, unless it is suppressed or out of scope. Returns whether it was."""
         if self._project.off_limits(module.path) or self.suppressed(module, at, name):
+            self.withheld += 1
             return False
         self.findings.append(finding(name, module, at, message, level))
         return True

@@ -8,7 +8,7 @@ from migrator.mojo.types.infer import Index
 from migrator.passes.blocks.nibbles import report_nibbles
 from migrator.passes.blocks.scales import level, report_changes, report_scales, with_block_error
 from migrator.passes.hazards import scan
-from migrator.passes.model import Context
+from migrator.passes.model import Context, Result
 from migrator.passes.references.follow import follow_changes
 from migrator.passes.reporter import Reporter, unused_suppressions
 from migrator.passes.suppressions import Suppressions
@@ -29,7 +29,8 @@ from migrator.targets.claims import false_claim
 from migrator.targets.find import find_candidates
 from migrator.targets.model import Candidate
 from migrator.targets.prefilter.files import candidate_modules, may_hold_storage
-from migrator.targets.prefilter.remembered import EmptyFiles
+from migrator.targets.prefilter.log import Log
+from migrator.targets.prefilter.remembered import Knowledge, Memory
 from migrator.targets.prefilter.workers import searched_apart
 
 if TYPE_CHECKING:
@@ -67,32 +68,28 @@ class _Found(NamedTuple):
     searched: list[Module]
 
 
-def _worth_searching(context: Context, known: EmptyFiles | None, way: _Way) -> list[Module]:
-    modules = context.index.modules
+def _worth_searching(context: Context, memory: Memory, way: _Way) -> list[Module]:
+    index, log = context.index, memory.log("conversions")
     if way.exhaustive:
-        return list(modules.all.values())
+        return list(index.modules.all.values())
 
-    def empty_among(files: list[Module]) -> list[Module]:
-        return find_candidates(context.index, context.project, files).empty
+    def search(files: list[Module]) -> Knowledge:
+        find_candidates(index, context.project, files, log)
+        return memory.knowledge()
 
-    files = candidate_modules(modules, known.paths if known else ())
-    for found in searched_apart(modules, files, empty_among) if way.may_fork else ():
-        files = [file for file in files if file.path not in found.paths]
-        if known:
-            known.add(found)
-    return files
+    files = log.worth_searching(candidate_modules(index.modules))
+    for learnt, paths in searched_apart(files, search) if way.may_fork else ():
+        memory.add(learnt, paths)
+    return log.worth_searching(files)
 
 
-def _find(context: Context, reporter: Reporter, way: _Way) -> _Found:
+def _find(context: Context, reporter: Reporter, memory: Memory, way: _Way) -> _Found:
     project, index = context.project, context.index
     named = (module for name in project.config.dtypes for module in modules_for(context, name))
-    known = EmptyFiles(way.cache, project, index.modules) if way.cache else None
-    searched = [*dict.fromkeys([*_worth_searching(context, known, way), *named])]
-    candidates, doubts, empty, claims = find_candidates(
-        index, project, searched, exhaustive=way.exhaustive
+    searched = [*dict.fromkeys([*_worth_searching(context, memory, way), *named])]
+    candidates, doubts, claims = find_candidates(
+        index, project, searched, memory.log("conversions"), exhaustive=way.exhaustive
     )
-    if known:
-        known.save(empty)
     for doubt in [*doubts, *check_dtypes(context, candidates)]:
         reporter.add("unknown-format", *doubt)
     check_names(context, candidates)
@@ -109,6 +106,11 @@ def _find(context: Context, reporter: Reporter, way: _Way) -> _Found:
     return _Found(candidates, searched)
 
 
+def _hazards(context: Context, memory: Memory, way: _Way) -> Result:
+    logs = (memory.log("hazards"), memory.log("carriers"))
+    return scan.check(context, *logs, exhaustive=way.exhaustive)
+
+
 def _context(project: Project, modules: Modules) -> Context:
     return Context(project, Index(modules), Suppressions())
 
@@ -118,10 +120,11 @@ def _closing(planner: "Planner", way: _Way) -> Closing:
 
     def for_project(project: Project) -> Planner:
         context = _context(project, planner.context.index.modules)
-        candidates = _find(context, Reporter(context), way).candidates
-        return Planner(
-            context, candidates, scan.check(context, exhaustive=False).edits, planner.done
-        )
+        memory = Memory(way.cache, project, context.index)
+        candidates = _find(context, Reporter(context), memory, way).candidates
+        start = _hazards(context, memory, way).edits
+        memory.save()
+        return Planner(context, candidates, start, planner.done)
 
     with keeping_in(way.cache):
         return closing(planner, for_project)
@@ -130,12 +133,15 @@ def _closing(planner: "Planner", way: _Way) -> Closing:
 def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
     context, exhaustive = _context(project, modules), way.exhaustive
     index, reporter = context.index, Reporter(context)
-    candidates, searched = _find(context, reporter, way)
-    quantisers = find_quantisers(index, project.machine, candidates, exhaustive=exhaustive)
+    memory = Memory(way.cache, project, index)
+    candidates, searched = _find(context, reporter, memory, way)
+    log = memory.log("quantisers")
+    quantisers = find_quantisers(index, project.machine, candidates, log, exhaustive=exhaustive)
     blocks = report_scales(context, reporter, quantisers)
-    report_nibbles(context, reporter, candidates)
+    report_nibbles(context, reporter, candidates, memory.log("layouts"))
+    hazards = _hazards(context, memory, way)
+    memory.save()
 
-    hazards = scan.check(context, exhaustive=exhaustive)
     decisions = [d for d in decide_all(context, candidates) if accounts.is_listed(context, d)]
     done = carry_out(context, decisions, hazards.edits, exhaustive=exhaustive)
     attempt, reach, changes, storage = done
@@ -211,7 +217,7 @@ def _quantisers_after(
     paths = {*sources, *(each.function.module.path for each in before)}
     searched = [each for each in candidate_modules(index.modules) if each.path in paths]
     candidates = find_candidates(index, context.project, searched)[0]
-    return find_quantisers(index, context.project.machine, candidates)
+    return find_quantisers(index, context.project.machine, candidates, Log())
 
 
 def _report_unread(project: Project, modules: list[Module], reporter: Reporter) -> None:

@@ -26,8 +26,10 @@ class _Basis(NamedTuple):
     answers: dict[str, Answers]
     mentioned: dict[str, dict[bytes, bool]]
     """Only for the files of which nothing was learnt but answers and mentions."""
-    users: dict[bytes, set[str]]
-    """The files that mention each word that was looked for in all."""
+    sought: set[bytes]
+    """The words that were looked for in all files."""
+    held: dict[str, set[bytes]]
+    """Those of them that each such file has."""
 
 
 class _Unpickler(pickle.Unpickler):
@@ -75,21 +77,24 @@ def recalled_plan(project: Project, cache: Cache) -> Plan:
 
 def _basis(project: Project, modules: Modules) -> _Basis:
     every = modules.all.items()
+    modules.mentioning([name for name in modules.sought if name.startswith(b"`")])  # No words.
     return _Basis(
         project.digests_read,
         {path: module.digest for path, module in every},
         {path: module.answers for path, module in every},
         {path: module.mentioned for path, module in every if not module.is_read},
-        {name: {user.path for user in modules.mentioning([name])} for name in [*modules.sought]},
+        modules.sought,
+        {path: module.among(modules.sought) for path, module in every if not module.is_read},
     )
 
 
 def _still_holds(project: Project, modules: Modules, basis: _Basis) -> bool:
     def says_the_same(module: Module) -> bool:
         answers, mentioned = basis.answers[module.path], basis.mentioned[module.path]
-        uses = {name: module.path in paths for name, paths in basis.users.items()} | mentioned
-        return all(module.mentions(name) == was for name, was in uses.items()) and all(
-            module.ask(asked, *given) == was for (asked, given), was in answers.items()
+        return (
+            module.among(basis.sought) == basis.held[module.path]
+            and all(module.mentions(name) == was for name, was in mentioned.items())
+            and all(module.ask(asked, *given) == was for (asked, given), was in answers.items())
         )
 
     edited = [m for path, m in modules.all.items() if m.digest != basis.digests[path]]

@@ -88,7 +88,7 @@ def has_open_call(index: Index, function: Symbol) -> bool:
         ):
             return True
     name = function.name.encode(errors="surrogateescape")
-    users = index.modules.watching(function.module.path, function.name)
+    users = index.modules.watching(name, function.module, function.node)
     return any(user.matches(rb"\b%s\s+as\s" % re.escape(name)) for user in users)
 
 
@@ -140,7 +140,7 @@ def instances(index: Index, struct: Symbol) -> dict[Settings, str]:
 def calls_of(index: Index, function: Symbol) -> Iterator[tuple[Module, Syntax]]:
     """Yield each place that names a function, other than its declaration and imports."""
     name = function.name.encode(errors="surrogateescape")
-    for module in index.modules.watching(function.module.path, function.name):
+    for module in index.modules.watching(name, function.module, function.node):
         if module.problem:
             continue
         for node in module.occurrences([name]):

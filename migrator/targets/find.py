@@ -24,6 +24,7 @@ from migrator.targets.named import naming
 from migrator.targets.prefilter.files import kinds_in
 from migrator.targets.prefilter.functions import has_signs
 from migrator.targets.prefilter.helpers import Helpers
+from migrator.targets.prefilter.log import Log
 from migrator.targets.prefilter.statements import unrelated
 from migrator.targets.slices.search import slices_in
 from migrator.targets.structs import struct_candidates
@@ -35,23 +36,31 @@ _KEYWORD = re.compile(rb"(?m)^[ \t]*(?:async +)?(def|fn)\b")
 class Found(NamedTuple):
     candidates: list[Candidate]
     doubts: list[Doubt]
-    empty: list[Module]
-    """Those that were searched, and had no part in the result."""
     claims: list[Claim]
 
 
 def find_candidates(
-    index: Index, project: Project, modules: list[Module], *, exhaustive: bool = False
+    index: Index,
+    project: Project,
+    modules: list[Module],
+    log: Log | None = None,
+    *,
+    exhaustive: bool = False,
 ) -> Found:
-    modules = [module for module in modules if _is_ours(project, module)]
-    candidates, doubts = _structs(index, project, modules)
+    log = log or Log()
+    modules = log.to_search(module for module in modules if not project.off_limits(module.path))
+    candidates, doubts = _structs(index, project, modules, log)
     structs = {candidate.symbol for candidate in candidates if not candidate.marked}
     known = {m for struct in structs for m in index.all_members(struct) if m.name != "__init__"}
     known |= {codec.function for candidate in candidates for codec in candidate.codecs}
 
     functions = [f for m in modules for f in _functions(index, m) if f.owner not in structs]
+    functions = [
+        function for function in functions if not log.skips(function.module, function.node)
+    ]
     tried = [function for function in functions if exhaustive or _may_be_whole(index, function)]
     whole, unsure = _whole_functions(index, project, tried, known, structs)
+    fruitful = [*whole, *unsure]
     sound = {f for f, codecs in whole.items() if not all(codec.is_faulty for codec in codecs)}
     known |= sound
     # What is only like a format, and calls a conversion or holds one, is a use of that.
@@ -93,24 +102,27 @@ def find_candidates(
             own = whole.get(function) or sliced.get(function, [])
             claims += filter(None, [false_claim(index, function, project.machine, own)])
 
-    declarations = (*whole, *unsure, *sliced, *index.limits, *(c.symbol for c in candidates))
-    fruitful = {declared.module for declared in declarations} | {d.module for d in doubts}
-    fruitful |= {module for module, _ in index.faults} | {c.function.module for c in claims}
-    empty = [m for m in modules if m not in fruitful and not read_markers(m.source)]
-    return Found(candidates, doubts, empty, claims)
+    for function in (*fruitful, *sliced, *(claim.function for claim in claims)):
+        log.note(function.module, function.node)
+    log.note_failures(index)
+    return Found(candidates, doubts, claims)
 
 
 def _structs(
-    index: Index, project: Project, modules: list[Module]
+    index: Index, project: Project, modules: list[Module], log: Log
 ) -> tuple[list[Candidate], list[Doubt]]:
     """Return the structs that hold a code, and those that an earlier run made helpers of."""
     found: list[Candidate | Doubt | None] = []
     for module in modules:
         found += marked_candidates(index, project, module)
-        for struct in index.declarations(module):
-            if struct.kind == "struct":
+        if read_markers(module.source):
+            log.note(module, None)
+        for struct in (symbol for symbols in index.top(module).values() for symbol in symbols):
+            if struct.kind == "struct" and not log.skips(module, struct.node):
                 with confined_to(index, module, struct.node):
-                    found += struct_candidates(index, project, struct)
+                    if any(own := struct_candidates(index, project, struct)):
+                        found += own
+                        log.note(module, struct.node)
     candidates = [item for item in found if isinstance(item, Candidate)]
     return candidates, [item for item in found if isinstance(item, Doubt)]
 

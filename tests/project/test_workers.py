@@ -10,6 +10,7 @@ from migrator.plan.recall import recalled_plan
 from migrator.project.cache import Cache
 from migrator.project.tree import Project
 from migrator.targets.prefilter import workers
+from migrator.targets.prefilter.remembered import Memory
 from tests import support
 from tests.project.test_cache import EDITS, FILLER
 
@@ -44,7 +45,9 @@ def test_the_plan_is_the_same(shared, tmp_path):
     root = support.write(support.fixture("demo", tmp_path / "demo"), NOTHING)
     plan = planner.make_plan(Project(root, {}), may_fork=True)
     assert said(plan) == said(planner.make_plan(Project(root, {})))
-    assert len(shared) == 3 and set(NOTHING) <= {path for found in shared for path in found.paths}
+    logs = [learnt.logs["conversions"][1] for learnt, _ in shared]
+    empty = {path for log in logs for path, left in log.items() if not left}
+    assert len(shared) == 3 and set(NOTHING) <= empty
 
 
 @pytest.mark.parametrize("name", ["import", "wildcard", "other caller", "new import"])
@@ -60,6 +63,6 @@ def test_the_cache_knows_what_the_workers_looked_at(name, shared, tmp_path):
 
 def test_a_worker_that_dies_costs_only_time(shared, monkeypatch, tmp_path):
     root = support.fixture("demo", tmp_path / "demo")
-    monkeypatch.setattr(workers, "Emptiness", lambda *_: os._exit(1))
+    monkeypatch.setattr(Memory, "knowledge", lambda *_: os._exit(1))
     plan = planner.make_plan(Project(root, {}), may_fork=True)
     assert not shared and said(plan) == said(planner.make_plan(Project(root, {})))

@@ -169,13 +169,13 @@ class Graphs:
             self._once(("lifetime", struct), lambda: has_plain_lifetime(self, struct)) is not False
         )
 
-    def has_impure_method(self, user: Module, name: str) -> bool:
+    def has_impure_method(self, name: str) -> bool:
         """Return whether any struct has a method of this name that writes memory."""
-        if name not in self.index.modules.watched[user.path]:
-            self.index.modules.watching(user.path, name)
+        asked = self.index.modules.asked.setdefault(name, set())
 
         def build() -> bool:
             for holder in self.index.modules.defining(name.encode(errors="replace")):
+                asked.add(holder.path)
                 for method in () if holder.problem else self.index.declarations(holder):
                     if method.owner and method.name == name and method.kind == "function":
                         graph = self.finished(method, Binding())

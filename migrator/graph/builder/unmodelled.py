@@ -120,7 +120,7 @@ class Unknowns(Frame):
         if found.struct:
             return True
         is_unknown = found.name in ("?", "generic")
-        return is_unknown and not self.hopes and self.graphs.has_impure_method(self.module, method)
+        return is_unknown and not self.hopes and self.graphs.has_impure_method(method)
 
     def operator(
         self, symbol: str, method: str, why: str, operands: list[Operand], syntax: Syntax

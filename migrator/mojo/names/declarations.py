@@ -84,7 +84,7 @@ class Declarations:
                     and statement.children[-1].type == "wildcard"
                 ):
                     self._stars.setdefault((module, scope.id), []).append(statement)
-                yield from _declared_by(statement)
+                yield from declared_by(statement)
             return
         if scope.type == "function_definition":
             for statement in _assignments(child(scope, "body")):
@@ -102,7 +102,7 @@ class Declarations:
                 )
 
 
-def _declared_by(statement: Node) -> Iterator[tuple[Kind, Node, Node]]:
+def declared_by(statement: Node) -> Iterator[tuple[Kind, Node, Node]]:
     name, left = statement.child_by_field_name("name"), statement.child_by_field_name("left")
     if statement.type in DEFINITIONS and name:
         yield DEFINITIONS[statement.type], name, statement

@@ -63,6 +63,15 @@ class Module(Text):
     def root(self) -> Node:
         return self.tree.root_node
 
+    @property
+    def is_parsed(self) -> bool:
+        return "root" in vars(self)
+
+    @property
+    def methods(self) -> set[bytes]:
+        """The names of what may be its methods, without backticks. It is not parsed for that."""
+        return self.ask(_indented_functions)
+
     @cached_property
     def problem(self) -> tuple[int, str] | None:
         """Why the file cannot be analysed, with a byte offset."""
@@ -145,8 +154,10 @@ class Modules:
         """The root folder's name, by which it is imported if it is itself a package."""
         self.consulted: dict[str, set[str]] = defaultdict(set)
         """For each path or location, those that were looked at on its behalf."""
-        self.watched: dict[str, set[str]] = defaultdict(set)
-        """For each path, the names of its own whose uses were looked for."""
+        self.watched: set[tuple[bytes, Module, Node]] = set()
+        """The name and the place of each declaration whose uses were looked for."""
+        self.asked: dict[str, set[str]] = {}
+        """For each name of a method, the files that were asked whether such a one writes memory."""
         self.sought: set[bytes] = set()
         """The words that were looked for in all files, of this set or of one made from it."""
         self.impure: set[str] = set()
@@ -169,7 +180,7 @@ class Modules:
         for path, source in files.items():
             old, new = result.all.pop(path, None), None
             if source is not None:
-                is_parsed = old is not None and "root" in vars(old) and not old.problem
+                is_parsed = old is not None and old.is_parsed and not old.problem
                 new = Module(path, source, old if is_parsed else None, is_rewritten=True)
                 result.all[path] = new
             result._rewritten[path] = new
@@ -208,15 +219,14 @@ class Modules:
 
     def defining(self, method: bytes) -> list[Module]:
         """Return the modules that may have a method of this name. It parses none."""
-        users = self.mentioning([method])
-        return [module for module in users if method.strip(b"`") in module.ask(_indented_functions)]
+        return [
+            module for module in self.mentioning([method]) if method.strip(b"`") in module.methods
+        ]
 
-    def watching(self, user: str, name: str) -> list[Module]:
-        """Return the files that mention a name, and note that the file `user` depends on those."""
-        found = list(self.mentioning([name.encode(errors="surrogateescape")]))
-        self.watched[user].add(name)
-        self.consulted[user].update(module.path for module in found)
-        return found
+    def watching(self, name: bytes, module: Module, declaration: Node) -> list[Module]:
+        """Return the files that mention a declaration's name, and note that it depends on them."""
+        self.watched.add((name, module, declaration))
+        return self.mentioning([name])
 
     def mentioning(self, names: Iterable[bytes]) -> list[Module]:
         """The modules whose code holds any of these words."""

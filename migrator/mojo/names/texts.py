@@ -85,6 +85,10 @@ class Text:
         self.is_read = True
         return set(self.vocabulary.split())
 
+    def among(self, names: set[bytes]) -> set[bytes]:
+        """Return those of many names that it mentions. The caller keeps the record."""
+        return names.intersection(self.vocabulary.split())
+
     def mentions(self, name: bytes) -> bool:
         if name.startswith(b"`"):  # It is no word, or a keyword, which is bare after a dot.
             return self.holds(name.strip(b"`"))

@@ -4,6 +4,7 @@ Such a function must name the type, or a carrier: a declaration whose signature 
 type or another carrier. So the search follows names, from the types outwards.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from tree_sitter import Node
@@ -31,8 +32,13 @@ class Spread:
     ambiguous: list[tuple[Module, Node, Origins]] = field(default_factory=list)
 
 
-def spread(index: Index, symbols: list[Symbol], spellings: set[bytes]) -> Spread:
-    """From the project's own declarations, and from library names given by their spelling."""
+def spread(
+    index: Index, symbols: list[Symbol], spellings: set[bytes], skipped: Container[str] = ()
+) -> Spread:
+    """From the project's own declarations, and from library names given by their spelling.
+
+    The files at the `skipped` paths are not looked into.
+    """
     found = Spread()
     pending: dict[bytes, Origins] = dict.fromkeys(spellings, frozenset(spellings))
 
@@ -55,6 +61,8 @@ def spread(index: Index, symbols: list[Symbol], spellings: set[bytes]) -> Spread
         for name, origins in batch.items():
             found.names[name] = found.names.get(name, frozenset()) | origins
         for module in index.modules.mentioning(set(batch)):
+            if module.path in skipped:
+                continue
             if module.problem:
                 found.unreadable += [
                     (module, batch[name]) for name in batch if module.mentions(name)

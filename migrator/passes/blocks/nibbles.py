@@ -24,9 +24,12 @@ from migrator.targets.bindings import calls_of
 from migrator.targets.blocks.layouts import Layout, layouts
 from migrator.targets.model import Candidate
 from migrator.targets.prefilter.blocks import may_split_bytes
+from migrator.targets.prefilter.log import Log
 
 
-def report_nibbles(context: Context, reporter: Reporter, candidates: list[Candidate]) -> None:
+def report_nibbles(
+    context: Context, reporter: Reporter, candidates: list[Candidate], log: Log
+) -> None:
     index = context.index
     names = {encoded(each.symbol.identifier) for each in candidates if each.form.bits == 4}
     names.update(
@@ -37,11 +40,14 @@ def report_nibbles(context: Context, reporter: Reporter, candidates: list[Candid
         if marker.settings.get("dtype") == "float4_e2m1fn"
     )
     packers, readers = list[Layout](), list[Layout]()
-    for function in _functions_beside(index, names - {b"", b"__init__"}):
+    for function in _functions_beside(index, names - {b"", b"__init__"}, log):
         with confined_to(index, function.module, function.node):
             packs, reads = layouts(index, function)
             packers += filter(None, [packs])
             readers += filter(None, [reads])
+            if packs or reads:
+                log.note(function.module, function.node)
+    log.note_failures(index)
 
     for packer, reader in product(packers, readers):
         agree = (packer.first, packer.is_split) == (reader.first, reader.is_split)
@@ -64,14 +70,13 @@ def report_nibbles(context: Context, reporter: Reporter, candidates: list[Candid
         reporter.add("nibble-order", function.module, offset, message, level(context))
 
 
-def _functions_beside(index: Index, names: set[bytes]) -> Iterator[Symbol]:
+def _functions_beside(index: Index, names: set[bytes], log: Log) -> Iterator[Symbol]:
     """Yield the functions that may pack or unpack, of the files that name an FP4 conversion."""
-    for module in index.modules.mentioning(names):
-        if not module.problem:
-            functions = (
-                symbol for symbol in index.declarations(module) if symbol.kind == "function"
-            )
-            yield from (function for function in functions if may_split_bytes(index, function))
+    for module in log.to_search(index.modules.mentioning(names)):
+        for symbol in index.declarations(module):
+            is_due = symbol.kind == "function" and not log.skips(module, symbol.node)
+            if is_due and may_split_bytes(index, symbol):
+                yield symbol
 
 
 def _is_only_pair(index: Index, packers: list[Layout], packer: Layout, reader: Layout) -> bool:

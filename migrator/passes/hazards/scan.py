@@ -7,25 +7,26 @@ from tree_sitter import Node
 from migrator.catalog.rules import rule as rule_named
 from migrator.catalog.rules import rule_ids
 from migrator.editing.edit_set import EditSet
-from migrator.mojo.syntax.nodes import arguments, enclosing, parent, too_deep, walk
+from migrator.mojo.syntax.nodes import arguments, enclosing, field_text, parent, too_deep, walk
 from migrator.mojo.types.flows import destinations, typed_values
 from migrator.mojo.usage.faults import confined_to
-from migrator.mojo.usage.spread import spread
+from migrator.mojo.usage.spread import Spread, spread
 from migrator.mojo.usage.statements import StatementFilter
 from migrator.passes.hazards import cuda
 from migrator.passes.hazards.inspection import NARROW, NARROW_DTYPES, Inspection, is_narrow
 from migrator.passes.matching import around, function_of, matcher
 from migrator.passes.model import Context, Result
 from migrator.passes.reporter import Reporter
+from migrator.targets.prefilter.log import Log
 
 _ALIAS = re.compile(rb"alias[ \t]+\w+[^=\n]*=[\s(]*DType\.(?:b?float16|float[48]_)")
 
 
-def check(context: Context, *, exhaustive: bool) -> Result:
+def check(context: Context, log: Log, carriers: Log, *, exhaustive: bool) -> Result:
+    """`carriers` is the log of the declarations through which narrow floats get elsewhere."""
     index, reporter = context.index, Reporter(context)
     edits = EditSet(index, context.project)
-    spellings = {name.encode() for name in (*NARROW_DTYPES, *(form.builtin for form in NARROW))}
-    reach = spread(index, [], spellings)
+    reach = _reach(context, log, carriers)
     for module in index.modules.all.values():
         if exhaustive and not module.problem:
             reach.units[module] = dict.fromkeys(module.root.named_children, frozenset())
@@ -37,15 +38,40 @@ def check(context: Context, *, exhaustive: bool) -> Result:
 
     _inspect_calls(edits, reporter)
     wanted = StatementFilter(index, reach, None if exhaustive else is_narrow)
-    for module, units in reach.units.items():
-        for unit in units if not context.project.off_limits(module.path) else ():
+    for module in log.to_search(m for m in reach.units if not context.project.off_limits(m.path)):
+        for unit in (unit for unit in reach.units[module] if not log.skips(module, unit)):
+            count = len(reporter.findings) + reporter.withheld
             with confined_to(index, module, unit):
                 _inspect_unit(Inspection(edits, reporter, module), wanted, unit)
+            if len(reporter.findings) + reporter.withheld > count or module.holds(b"dtypes:"):
+                log.note(module, unit)
+    log.note_failures(index)
     for module, code in index.faults:
         fixes = edits.replacements.get(module, [])
         fixes[:] = [fix for fix in fixes if not code.start_byte <= fix.start < code.end_byte]
     reporter.add_outside_mojo(cuda.packed_fp4_findings(context.project.paths, context.project.read))
     return reporter.result(edits)
+
+
+def _reach(context: Context, log: Log, carriers: Log) -> Spread:
+    """Find where narrow floats get to, but not in the files that neither use nor pass on any."""
+    index, project = context.index, context.project
+    spellings = {name.encode() for name in (*NARROW_DTYPES, *(form.builtin for form in NARROW))}
+    settings = (project.mojo, project.cpus, project.gpus, project.config.fix_hazards)
+    idle = {path for path, left in carriers.left.items() if left == log.left.get(path) == set()}
+    reach = spread(index, [], spellings, idle)
+    # A new carrier may have uses in the idle files too.
+    if not log.rests_on((settings, sorted(reach.names))) and idle:
+        reach = spread(index, [], spellings)
+        log.rests_on((settings, sorted(reach.names)))
+    carriers.rests_on(log.basis)
+
+    for each in (log, carriers):
+        each.to_search(index.modules.mentioning(reach.names))
+    renamed = [(module, name) for module, name, _ in reach.imports if field_text(name, "alias")]
+    for module, node in [*renamed, *((symbol.module, symbol.node) for symbol in reach.carriers)]:
+        carriers.note(module, node)
+    return reach
 
 
 def _inspect_calls(edits: EditSet, reporter: Reporter) -> None:

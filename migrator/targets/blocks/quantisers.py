@@ -17,6 +17,7 @@ from migrator.targets.blocks.scopes import MOST_CALLS, TooManyCalls
 from migrator.targets.lowering import graph_at
 from migrator.targets.model import Candidate, Codec
 from migrator.targets.prefilter.blocks import Encoders, may_reduce
+from migrator.targets.prefilter.log import Log
 from migrator.targets.regions import Settings
 
 if TYPE_CHECKING:
@@ -54,7 +55,12 @@ class Quantiser:
 
 
 def find_quantisers(
-    index: Index, machine: Machine, candidates: list[Candidate], *, exhaustive: bool = False
+    index: Index,
+    machine: Machine,
+    candidates: list[Candidate],
+    log: Log,
+    *,
+    exhaustive: bool = False,
 ) -> list[Quantiser]:
     """Of functions that call one another, return the innermost that has all the parts."""
     codecs = [codec for candidate in candidates for codec in candidate.codecs]
@@ -63,17 +69,21 @@ def find_quantisers(
     encoding = Encoders(index, encoders)
 
     found: dict[Symbol, _Search] = {}
-    pending = list(encoding.functions)
+    log.rests_on(encoding.basis)
+    pending = encoding.listed(log)
     for function in pending:
         search = found[function] = _Search(index, function, machine, slices, encoding)
         if exhaustive or _takes_floats(index, function) or may_reduce(index, function):
             with confined_to(index, function.module, function.node):
                 search.run()
+        if search.quantisers or search.encodes_argument:
+            log.note(function.module, function.node)
         # What is given floats to encode may be given their scale too.
         if search.encodes_argument and not search.is_judged and _takes_floats(index, function):
             callers = (index.function_around(*call) for call in calls_of(index, function))
             pending += [encoding.outermost(f) for f in filter(None, callers) if encoding.add(f)]
 
+    log.note_failures(index)
     judged = {function for function, search in found.items() if search.is_judged}
     order = sorted(found, key=lambda function: (function.module.path, function.node.start_byte))
     innermost = [found[f] for f in order if judged.isdisjoint(found[f].entered)]

@@ -8,6 +8,7 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import ancestors, code_only, encoded, words
 from migrator.mojo.types.infer import Index
 from migrator.targets.model import Codec
+from migrator.targets.prefilter.log import Log
 
 _NARROW = rb"[fF]loat8_e[45]\w+"
 _ALIAS = rb"(?:comptime|alias) +(\w+)[^=\n]*=[^=\n]*" + _NARROW
@@ -24,22 +25,31 @@ class Encoders:
     """The functions that encode elements, and those that are added as their callers."""
 
     def __init__(self, index: Index, encoders: list[Codec]) -> None:
-        self.index = index
+        self.index, self._codecs = index, encoders
         self.is_generic = cache(_is_generic_quantiser)
-        names, narrow = _encoder_names(index, encoders), _narrow_names(index)
-        found = [self.outermost(codec.function) for codec in encoders if codec.region.nodes]
-        for module in index.modules.mentioning(names | narrow):
-            own = narrow | module.matches(_ALIAS)
-            for symbol in () if module.problem else index.declarations(module):
-                if symbol.kind == "function" and self._encodes(symbol, names, own):
-                    found.append(symbol)
-        self.functions = sorted(set(found), key=lambda f: (f.module.path, f.node.start_byte))
-        self._known = {*found, *(codec.function for codec in encoders)}
+        self._names, self._narrow = _encoder_names(index, encoders), _narrow_names(index)
+        self._is_known = dict.fromkeys((codec.function for codec in encoders), True)
+        self._inline = [self.outermost(codec.function) for codec in encoders if codec.region.nodes]
+        self._is_known |= dict.fromkeys(self._inline, True)
 
-    def _encodes(self, function: Symbol, encoders: set[bytes], narrow: set[bytes]) -> bool:
-        code = _code(function, whole=True)
+    @property
+    def basis(self) -> object:
+        """All that decides, besides a function's own text, whether it is one of them."""
+        codecs = [(c.function.module.path, c.function.qualified, c.form) for c in self._codecs]
+        return sorted(self._names), sorted(self._narrow), codecs
+
+    def listed(self, log: Log) -> list[Symbol]:
+        """Return those that are left to search, in the order of the text."""
+        found = set(self._inline)
+        for module in log.to_search(self.index.modules.mentioning(self._names | self._narrow)):
+            functions = (s for s in self.index.declarations(module) if s.kind == "function")
+            found.update(f for f in functions if not log.skips(module, f.node) and self._encodes(f))
+        return sorted(found, key=lambda f: (f.module.path, f.node.start_byte))
+
+    def _encodes(self, function: Symbol) -> bool:
+        code, narrow = _code(function, whole=True), self._narrow | function.module.matches(_ALIAS)
         present = words(code)
-        if not encoders.isdisjoint(present):
+        if not self._names.isdisjoint(present):
             return True
         if narrow.isdisjoint(present):
             return False
@@ -49,12 +59,15 @@ class Encoders:
         )
 
     def has(self, function: Symbol) -> bool:
-        return self.outermost(function) in self._known
+        outermost = self.outermost(function)
+        if outermost not in self._is_known:
+            self._is_known[outermost] = self._encodes(outermost)
+        return self._is_known[outermost]
 
     def add(self, function: Symbol) -> bool:
         """Return whether it is new."""
         is_new = not self.has(function)
-        self._known.add(self.outermost(function))
+        self._is_known[self.outermost(function)] = True
         return is_new
 
     def outermost(self, function: Symbol) -> Symbol:

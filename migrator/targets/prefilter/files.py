@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import AnyStr, NamedTuple
 from weakref import WeakKeyDictionary
@@ -50,6 +50,7 @@ _TOP_LEVEL = re.compile(
 _BACKTICKED = re.compile(rb"`([^`\n]*)`")
 
 
+@lru_cache(maxsize=2)
 def _code(source: bytes) -> bytes:
     """A file's code as the patterns know it: no continued lines, and each name as one word."""
     code = code_only(source)
@@ -107,9 +108,14 @@ class Kinds(NamedTuple):
     def may_convert(self, function: Symbol) -> bool:
         """Whether its first argument may be a number. To resolve a type can take more files."""
         first = function.inputs[0].annotation if function.inputs else None
-        spelled = _code(first.text or b"") if first else b""
-        is_generic = not words(spelled).isdisjoint({*self.scalars, b"type_of", b"__type_of"})
-        return is_generic or any(self.of(spelled))
+        return first is not None and _may_be_number(self, first.text or b"")
+
+
+@lru_cache(maxsize=4096)
+def _may_be_number(kinds: Kinds, annotation: bytes) -> bool:
+    spelled = _code(annotation)
+    is_generic = not words(spelled).isdisjoint({*kinds.scalars, b"type_of", b"__type_of"})
+    return is_generic or any(kinds.of(spelled))
 
 
 def _named(spelled: bytes, scalars: frozenset[bytes]) -> set[bytes]:
@@ -193,13 +199,13 @@ def _number_functions(
     return found
 
 
-def candidate_modules(modules: Modules, skipped: Container[str] = ()) -> list[Module]:
+def candidate_modules(modules: Modules) -> list[Module]:
     """Return those that may hold a target, or hold a marker."""
     kinds, users = kinds_in(modules), set(modules.mentioning(helpers_in(modules)))
     return [
         module
         for module in modules.all.values()
-        if module.path not in skipped and (module in users or module.ask(_is_telling, *kinds))
+        if module in users or module.ask(_is_telling, *kinds)
     ]
 
 

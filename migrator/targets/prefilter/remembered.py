@@ -1,76 +1,130 @@
-"""Remember the files in which a search found nothing, until anything that it looked at changes."""
+"""Keep the logs of a project's searches between runs, less what an edit makes doubtful."""
 
-import json
-from collections.abc import Iterable, Set
-from pathlib import PurePosixPath
-from typing import NamedTuple
+import io
+import pickle
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from migrator.mojo.names.modules import Module, Modules
+from migrator.graph.builder.graphs import graphs_of
+from migrator.mojo.names.units import WHOLE
+from migrator.mojo.types.infer import Index
 from migrator.project.cache import Cache
 from migrator.project.tree import Project
-from migrator.targets.prefilter.files import closure, helpers_in, kinds_in
+from migrator.targets.prefilter.edits import Edits, Footprint
+from migrator.targets.prefilter.files import helpers_in, kinds_in
+from migrator.targets.prefilter.log import Log, Units
 
 
-class Emptiness(NamedTuple):
-    """The files in which a search found nothing, with what its `Modules` recorded."""
+class Knowledge(NamedTuple):
+    """What some searches have learnt, and what that rests on."""
 
-    paths: set[str]
-    consulted: dict[str, set[str]]
-    watched: dict[str, set[str]]
+    logs: dict[str, tuple[str, Units]]
+    """For each kind of search: what else it depended on, and what is left to search."""
+    footprint: Footprint
+    methods: dict[str, tuple[bool, set[str]]]
+    """For each name: whether a method of that name writes memory, and the files that told."""
+    signs: set[tuple[int, bytes]]
+    """The words by which the prefilter picked the functions, each with the number of its kind."""
 
 
-class EmptyFiles:
-    def __init__(self, cache: Cache, project: Project, modules: Modules) -> None:
-        self._cache, self._modules = cache, modules
-        # A folder or a package that comes or goes can change what any import means.
-        folders = {(each.folder, modules.is_package(each.folder)) for each in modules.all.values()}
-        layout = (project.root, sorted(folders), sorted(modules.links.items()))
-        # What is a target in one file decides what is one in its callers.
-        ignored = sorted(filter(project.off_limits, modules.all))
-        named = (project.config.dtypes, project.config.native, project.config.only)
-        kinds = [sorted(names) for names in kinds_in(modules)]
-        settings = (project.machine, ignored, named, kinds, sorted(helpers_in(modules)))
-        self._key = repr((layout, settings)).encode()
-        self._digests = {path: each.digest for path, each in modules.all.items()}
-        self._stored = cache.get(self._key)
-        digests, paths, consulted, watched = json.loads(self._stored or b"[{}, [], {}, {}]")
-        changed = {path for path, _ in digests.items() ^ self._digests.items()}
-        # A file can change only the imports that name it.
-        for path in digests.keys() ^ self._digests.keys() if digests else ():
-            changed.update(each.path for each in modules.importing(PurePosixPath(path).stem))
-        self.paths: set[str] = set()
-        self._consulted: dict[str, set[str]] = {}
-        self._watched: dict[str, set[str]] = {}
-        consulted, watched = (
-            {path: set(own) for path, own in record.items() if path not in changed}
-            for record in (consulted, watched)
-        )
-        self.add(Emptiness(set(paths), consulted, watched), changed)
+class _Unpickler(pickle.Unpickler):
+    """It makes only our two records, since a cache may be shared."""
 
-    def add(self, found: Emptiness, changed: Set[str] = frozenset()) -> None:
-        """Take in another search's result, less what depends on some changed files."""
-        modules = self._modules
-        for path, seen in found.consulted.items():
-            self._consulted.setdefault(path, set()).update(seen)
-        # A changed file may hold a new use of a name.
-        for path, names in found.watched.items():
-            self._watched.setdefault(path, set()).update(names)
-            users = modules.mentioning(each.encode(errors="surrogateescape") for each in names)
-            self._consulted.setdefault(path, set()).update(each.path for each in users)
-        self.paths |= found.paths - closure(set(changed), self._consulted.items())
-        looked_at = ((each, {user}) for user, seen in self._consulted.items() for each in seen)
-        for path in closure(self.paths, looked_at) & modules.all.keys():
+    def find_class(self, module: str, name: str) -> Any:
+        for known in (Knowledge, Footprint):
+            if (module, name) == (known.__module__, known.__name__):
+                return known
+        raise pickle.UnpicklingError(name)
+
+
+class Memory:
+    """Without a cache, it only joins what the processes of one run learn."""
+
+    def __init__(self, cache: Cache | None, project: Project, index: Index) -> None:
+        self._cache, self._index = cache, index
+        self._logs: dict[str, Log] = {}
+        self._known = Knowledge({}, Footprint(), {}, set())
+        if cache:
+            self._key = _key(project, index)
+            with suppress(Exception):  # Any trouble with what was stored is a miss.
+                self._recall(_Unpickler(io.BytesIO(cache.get(self._key) or b"")).load())
+
+    def log(self, search: str) -> Log:
+        if search not in self._logs:
+            self._logs[search] = Log(*self._known.logs.get(search, ()))
+        return self._logs[search]
+
+    def _recall(self, known: Knowledge) -> None:
+        modules, logs = self._index.modules, [left for _, left in known.logs.values()]
+        fruitful = {(path, unit) for left in logs for path in left for unit in left[path]}
+        edits = Edits(modules, known.footprint, fruitful)
+        edits.change_names({word for _, word in known.signs ^ self._signs()})
+        if not self._have_methods_held(known, edits):
+            return
+        doubtful = [(path, unit) for path, units in edits.changed.items() for unit in units]
+        for left in logs:
+            for path, unit in [*doubtful, *edits.called]:
+                if unit == WHOLE:
+                    left.pop(path, None)
+                elif path in left:
+                    left[path].add(unit)
+        self._known = known
+
+    def _have_methods_held(self, known: Knowledge, edits: Edits) -> bool:
+        """Whether any method of some name writes memory is a fact that any graph may rest on."""
+        modules, graphs = self._index.modules, graphs_of(self._index)
+        touched = {*edits.edited, *edits.changed}
+        edited = (modules.all[path] for path in edits.edited & modules.all.keys())
+        defined = {name for module in edited for name in module.methods}
+        for name, (writes, paths) in known.methods.items():
+            may_be_new = not writes and name.strip("`").encode(errors="replace") in defined
+            if (may_be_new or touched & paths) and graphs.has_impure_method(name) != writes:
+                return False
+        return True
+
+    def _signs(self) -> set[tuple[int, bytes]]:
+        kinds = (*kinds_in(self._index.modules), helpers_in(self._index.modules))
+        return {(number, word) for number, words in enumerate(kinds) for word in words}
+
+    def knowledge(self) -> Knowledge:
+        modules, known = self._index.modules, self._known
+        logs = {name: (log.basis, log.left | log.found) for name, log in self._logs.items()}
+        if self._cache:
+            known.footprint.note(modules)
+        methods = {name: (name in modules.impure, paths) for name, paths in modules.asked.items()}
+        return Knowledge(known.logs | logs, known.footprint, known.methods | methods, self._signs())
+
+    def add(self, other: Knowledge, paths: set[str]) -> None:
+        """Take in what another process has learnt, by a search of some files."""
+        for search, log in self._logs.items():
+            log.left |= {
+                path: left for path, left in other.logs[search][1].items() if path in paths
+            }
+        self._known.footprint.add(other.footprint)
+        self._known.methods.update(other.methods)
+
+    def save(self) -> None:
+        if self._cache is None:
+            return
+        modules, found = self._index.modules, self.knowledge()
+        parsed = found.footprint.units
+        for _, left in found.logs.values():
+            for path in left.keys() - parsed.keys():
+                del left[path]
+        self._cache.put(self._key, pickle.dumps(found))
+        # The run depends on all that the skipped searches would have looked at.
+        for path in parsed:
             modules.all[path].is_read = True
+        modules.sought.update(found.footprint.watched)
+        modules.sought.update(name.encode(errors="replace") for name in found.methods)
 
-    def save(self, more: Iterable[Module]) -> None:
-        def merged(old: dict[str, set[str]], new: dict[str, set[str]]) -> dict[str, list[str]]:
-            return {k: sorted({*old.get(k, ()), *new.get(k, ())}) for k in sorted({*old, *new})}
 
-        record = [
-            self._digests,
-            sorted({*self.paths, *(each.path for each in more)}),
-            merged(self._consulted, self._modules.consulted),
-            merged(self._watched, self._modules.watched),
-        ]
-        if (value := json.dumps(record).encode()) != self._stored:
-            self._cache.put(self._key, value)
+def _key(project: Project, index: Index) -> bytes:
+    modules, config = index.modules, project.config
+    # A folder or a package that comes or goes can change what any import means.
+    folders = {(each.folder, modules.is_package(each.folder)) for each in modules.all.values()}
+    layout = (project.root, sorted(folders), sorted(modules.links.items()))
+    # What is a target in one file decides what is one in its callers.
+    ignored = sorted(filter(project.off_limits, modules.all))
+    named = (config.dtypes, config.native, config.only)
+    return repr((layout, project.machine, ignored, named)).encode()

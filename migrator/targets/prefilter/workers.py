@@ -1,4 +1,4 @@
-"""Share the search of a large project among processes, to learn which files hold nothing.
+"""Share the search of a large project among processes, to learn which units hold nothing.
 
 The run itself then searches only the rest, as a warm run would. So its result and its order do not
 depend on the number of cores, and it never holds the syntax trees of the other files.
@@ -9,21 +9,20 @@ import sys
 import threading
 from collections.abc import Callable
 
-from migrator.mojo.names.modules import Module, Modules
-from migrator.targets.prefilter.remembered import Emptiness
+from migrator.mojo.names.modules import Module
+from migrator.targets.prefilter.remembered import Knowledge
 
 SHARE = 2 << 20
 """The bytes of source that are worth a process: some seconds of work."""
 _MOST = 8
 
-Search = Callable[[list[Module]], list[Module]]
-"""It returns those of some files that hold nothing."""
-_inherited: list[tuple[Modules, list[list[Module]], Search]] = []
+Search = Callable[[list[Module]], Knowledge]
+_inherited: list[tuple[list[list[Module]], Search]] = []
 """The workers get their job by the fork, since none of it can be pickled."""
 
 
-def searched_apart(modules: Modules, files: list[Module], search: Search) -> list[Emptiness]:
-    """Return nothing where one process is as quick."""
+def searched_apart(files: list[Module], search: Search) -> list[tuple[Knowledge, set[str]]]:
+    """Return what each process learnt, with its files; or nothing where one process is as quick."""
     size = sum(len(file.source) for file in files)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     if min(cores, size // SHARE) < 2:
@@ -33,7 +32,7 @@ def searched_apart(modules: Modules, files: list[Module], search: Search) -> lis
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
     shares = _dealt(files, size, min(cores, size // SHARE, _MOST))
-    _inherited[:] = [(modules, shares, search)]
+    _inherited[:] = [(shares, search)]
     try:
         with ProcessPoolExecutor(len(shares), multiprocessing.get_context("fork")) as pool:
             return list(pool.map(_work, range(len(shares))))
@@ -53,11 +52,10 @@ def _dealt(files: list[Module], size: int, count: int) -> list[list[Module]]:
     return shares
 
 
-def _work(number: int) -> Emptiness:
+def _work(number: int) -> tuple[Knowledge, set[str]]:
     threading.Thread(target=_end_with_the_run, daemon=True).start()
-    modules, shares, search = _inherited[0]
-    paths = {file.path for file in search(shares[number])}
-    return Emptiness(paths, dict(modules.consulted), dict(modules.watched))
+    shares, search = _inherited[0]
+    return search(shares[number]), {file.path for file in shares[number]}
 
 
 def _end_with_the_run() -> None:

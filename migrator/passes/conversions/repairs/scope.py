@@ -47,7 +47,7 @@ def editable_code(index: Index, codec: Codec) -> list[Node]:
 
 def _serves_only(index: Index, symbol: Symbol, code: list[Node]) -> bool:
     """A file that imports it may use it by another name."""
-    for user in index.modules.watching(symbol.module.path, symbol.name):
+    for user in index.modules.mentioning([encoded(symbol.identifier)]):
         names = [] if user.problem else user.occurrences([encoded(symbol.identifier)])
         if user.problem or any(parent(name).type == "module_path" for name in names):
             return False
