@@ -139,7 +139,7 @@ def run() -> NoReturn:
     # No linear algebra is done, and starting its threads is half of numpy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # What does not die young lives until the end, so collecting it again only costs time.
-    gc.set_threshold(50_000, 10_000)
+    gc.set_threshold(500_000, 10_000)
     status = main()
     # The output is flushed and nothing is left open, so skip freeing every object one by one.
     os._exit(status)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.identifiers import spell
-from migrator.mojo.syntax.nodes import words
+from migrator.mojo.syntax.nodes import vocabulary, words
 
 _FENCED = (
     rb"^(?P<margin>[ \t]*)(?P<fence>```+|~~~+)[ \t]*(?:%s)[ \t\r]*\n(?P<code>.*?)^[ \t]*(?P=fence)"
@@ -36,9 +36,10 @@ def examples_in(
     path: str, source: bytes, offered: Mapping[bytes, Module], *, is_mojo: bool
 ) -> Iterator[Example]:
     """Those that name something which these modules offer, and that parse."""
-    patterns = (
-        (_IN_MOJO if is_mojo else _IN_MARKDOWN) if any(each in source for each in offered) else []
-    )
+    present = vocabulary(source)
+    if not any(b" %s " % name in present or name.startswith(b"`") for name in offered):
+        return
+    patterns = _IN_MOJO if is_mojo else _IN_MARKDOWN
     for found in (each for pattern in patterns for each in pattern.finditer(source)):
         names = sorted(words(found["code"]) & offered.keys())
         folders = {offered[each].folder for each in names}

@@ -1,5 +1,6 @@
 """Lay out afresh the statements that a run changed, where their file keeps to the usual width."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +19,10 @@ _OPERATORS = {each: level for level, signs in enumerate(_LEVELS, 2) for each in 
 _CONDITIONAL = 16
 _PRIORITIES = {"comparison": 10, "boolean_operator": 14, "conditional_expression": _CONDITIONAL}
 _PRIORITIES |= {"for_clause": 20, "if_clause": 20}
+_UNTIDY = re.compile(
+    rb"\n|  |\t|[(\[{] |[, ][)\]}]| [,.]|[^\w\])]\(|^(?:from|(?:return|if|elif|while)\()"
+)
+"""What may be laid out otherwise even in a statement that fits on its line."""
 _STRINGS = ("string", "template_string")
 _DISPLAYS = ("list", "tuple", "braces", "import_from_statement")
 
@@ -61,6 +66,9 @@ def _relaid(source: bytes, head: list[Node], rows: set[int], is_ours: bool) -> E
         source[end:].partition(b"\n")[0].strip(),
     )
     if margin.strip(b" ") or rest[:1] not in (b"", b"#") or b"\\\n" in source[start:end]:
+        return None
+    written = source[start - len(margin) : end]
+    if not (is_ours or rest or len(written) > WIDTH or _UNTIDY.search(written.lstrip())):
         return None
     tokens = [each for node in head for each in _tokens(source, node, statement)]
     if any("\n" in each.text or each.text.startswith("#") for each in tokens):

@@ -50,6 +50,12 @@ class Binding:
     That gives a sketch, which serves only to rule a function out.
     """
 
+    def of(self, function: Symbol) -> "Binding":
+        """Return it in the one form that it has among all that give a function the same graph."""
+        if self.defaults and not any(formal.default for formal in function.parameters):
+            return Binding(self.values, False, self.hopes, self.left_out)
+        return self
+
 
 class Signature(NamedTuple):
     takes: dict[str, Thing]

@@ -241,7 +241,7 @@ class Analysis:
         is_known = isinstance(known, Interval) and 0 <= at < len(known.lo)
         return decimal(float(known.lo[at])) if is_known and isinstance(known, Interval) else None
 
-    @property
+    @cached_property
     def _scale_codes(self) -> tuple[int, ...]:
         if not (self.form.is_scale and self.program.encodes and self.program.noise is None):
             return ()
@@ -286,7 +286,7 @@ class Analysis:
             program = program.given(last, ir.Extra(given))
         return tabulate.run_on(program, self.machine, inputs)
 
-    @property
+    @cached_property
     def is_scaled(self) -> bool:
         """Whether its last further argument acts as a scale."""
         if not self.program.extras:

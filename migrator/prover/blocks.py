@@ -217,7 +217,7 @@ class Scaling:
                     return Storage(power=round(power))
         return Storage()
 
-    @property
+    @cached_property
     def misses_negatives(self) -> bool:
         """Whether a negative element does not count for the scale, and so is cut off."""
         positive, negative = np.abs(self.at([3, -3]))
@@ -230,17 +230,21 @@ class Scaling:
             np.float32
         )
 
+    @cached_property
+    def _quotients(self) -> Array:
+        return self.at(self._samples)
+
     @property
     def fingerprint(self) -> bytes:
         return self.at(np.append(self._samples[:64], 0), self.encoded).tobytes()
 
     def has_rule_of(self, other: "Scaling") -> bool:
-        return np.array_equal(self.at(self._samples), other.at(self._samples), equal_nan=True)
+        return np.array_equal(self._quotients, other._quotients, equal_nan=True)
 
     @cached_property
     def rule(self) -> Rule | None:
         maxima = self._samples.astype(np.float32).astype(np.float64)
-        quotients = np.abs(self.at(maxima))
+        quotients = np.abs(self._quotients)
         scales = maxima / np.where(quotients == 0, np.nan, quotients)
         fits = (
             e
@@ -263,7 +267,7 @@ class Scaling:
     @property
     def reach(self) -> float:
         """The largest value that an element is encoded from."""
-        return min(self.limit, float(np.nanmax(np.abs(self.at(self._samples)))))
+        return min(self.limit, float(np.nanmax(np.abs(self._quotients))))
 
     @property
     def has_narrow_range(self) -> bool:
@@ -282,7 +286,7 @@ class Scaling:
     def limit(self) -> float:
         """The largest quotient that gets through: the format's, or a lower clamp."""
         quotients, encoded = (
-            np.abs(self.at(self._samples)),
+            np.abs(self._quotients),
             np.abs(self.at(self._samples, self.encoded)),
         )
         cut = encoded[encoded < quotients * 0.999]
@@ -318,7 +322,7 @@ class Scaling:
     @cached_property
     def clipping(self) -> Clipping:
         middle = 127 + int(np.log2(top(self.form)))
-        is_coarse = np.isclose(self.at(self._samples / 1024), self.at(self._samples)).mean() < 0.5
+        is_coarse = np.isclose(self.at(self._samples / 1024), self._quotients).mean() < 0.5
         usual = middle + (np.arange(-5, 7) if is_coarse else np.arange(-_USUAL, _USUAL))
         best, witnesses, is_proven = self._worst(range(usual[0], usual[-1] + 1))
         # Where the scale stops growing, it is the range that has run out.
@@ -338,7 +342,7 @@ class Scaling:
         clips_more = best * (1 - self.clipping.loss) > self.limit * _PRECISION**2
         tried = (np.arange(255 * _PARTS) * (_BINADE // _PARTS)).astype(np.uint32).view(np.float32)
         least = np.abs(self.at(tried)).reshape(255, _PARTS).min(1)
-        follows = least >= np.nanmin(np.abs(self.at(self._samples))) * _SAMPLING
+        follows = least >= np.nanmin(np.abs(self._quotients)) * _SAMPLING
         is_worse = np.flatnonzero(clips_more | ~follows)
         middle = 127 + np.log2(top(self.form))
         low, high = max([0, *is_worse[is_worse < middle]]), min([255, *is_worse[is_worse > middle]])

@@ -4,6 +4,8 @@ The unit is one simple integer operation, as in rules/costs.toml, which has the 
 each native cast. `python -m benchmarks.rewrites` holds the estimates against the clock.
 """
 
+from collections import defaultdict
+from collections.abc import Set
 from functools import cache, lru_cache
 from typing import Any
 
@@ -14,9 +16,9 @@ from migrator.catalog.machines import Machine
 from migrator.prover import ir
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array, Interval, point
-from migrator.prover.evaluate import Evaluator, held_as
+from migrator.prover.evaluate import Evaluator, first_alike, held_as
 
-Casts = frozenset[tuple[str, str]]
+Casts = Set[tuple[str, str]]
 """Each is a direction and a dtype."""
 
 _WEIGHTS = {
@@ -36,11 +38,13 @@ _MARGIN = 1.15
 class _Counter(Evaluator):
     """An evaluator that adds up the work of the lanes that reach each operation."""
 
-    def __init__(self, program: ir.Program, machine: Machine, vector: bool, going: Casts) -> None:
+    def __init__(self, program: ir.Program, machine: Machine) -> None:
         super().__init__(program, machine, fuses=False)
-        self._vector, self._going = vector, going
         self.total = 0.0
+        self.casts: dict[tuple[str, str], float] = defaultdict(float)
+        """How often each of the compiler's casts runs. Their work is not in the total."""
         self._from_input = _slots_from_input(program)
+        self._reads_input: dict[int, bool] = {}
 
     def _check(self, statement: ir.Check, activation: Any) -> None:
         """What only the checker computes takes no time."""
@@ -49,31 +53,30 @@ class _Counter(Evaluator):
         return len(value.lo) == len(self._active) and len(np.unique(value.lo[self._active])) > 1
 
     def _operation(self, expr: ir.Op, args: list[Interval]) -> Interval:
-        numbers = [arg for arg, e in zip(args, expr.args, strict=True) if e.dtype != "table"]
+        if id(expr) not in self._reads_input:
+            self._reads_input[id(expr)] = _reads(expr, self._from_input)
+        numbers = (arg for arg, e in zip(args, expr.args, strict=True) if e.dtype != "table")
         # What owes nothing to the input is a constant, which the compiler folds.
-        if _reads(expr, self._from_input) or any(map(self._varies, numbers)):
-            share = float(self._active.mean())
+        if self._reads_input[id(expr)] or any(map(self._varies, numbers)):
+            share = np.count_nonzero(self._active) / len(self._active)
             if expr.name in ("encode", "decode"):
-                form = FORMATS[expr.dtype if expr.name == "encode" else expr.args[0].dtype]
-                measured = self.machine.cost(form, expr.name, vector=self._vector)
-                if (expr.name, form.dtype) in self._going:
-                    measured = min(measured, self.machine.cost(form, expr.name, vector=True))
-                self.total += share * measured * _MARGIN
+                dtype = expr.dtype if expr.name == "encode" else expr.args[0].dtype
+                self.casts[expr.name, dtype] += float(share)
             else:
-                self.total += share * _weight(expr)
+                self.total += float(share) * _weight(expr)
         return super()._operation(expr, args)
 
 
-@lru_cache(maxsize=64)
 def _slots_from_input(program: ir.Program) -> set[int]:
     """Return the variables that follow from the input, or that a loop on it assigns to."""
-    steps = ir.nodes(program.result)
+    steps = ir.nodes(program.result)[::-1]
     slots, known = {0}, 0
     while len(slots) > known:
         known = len(slots)
         for step in steps:
-            if isinstance(step, ir.Assign) and _reads(step.value, slots):
-                slots.add(step.slot)
+            if isinstance(step, ir.Assign):
+                if step.slot not in slots and _reads(step.value, slots):
+                    slots.add(step.slot)
             elif isinstance(step, ir.Loop) and _reads(_test_of(step), slots):
                 slots.update(node.slot for node in ir.nodes(step) if isinstance(node, ir.Assign))
     return slots
@@ -83,8 +86,13 @@ def _test_of(loop: ir.Loop) -> ir.Expr:
     return next(step.condition for step in loop.body if isinstance(step, ir.If))
 
 
-def _reads(expr: ir.Expr, slots: set[int]) -> bool:
-    return any(isinstance(node, ir.Var) and node.slot in slots for node in ir.nodes(expr))
+def _reads(term: ir.Expr | ir.Stmt, slots: set[int]) -> bool:
+    pending = [term]
+    for inner in pending:
+        if isinstance(inner, ir.Var) and inner.slot in slots:
+            return True
+        pending += ir.children(inner)
+    return False
 
 
 def _weight(expr: ir.Op) -> int:
@@ -99,7 +107,6 @@ def _ordinary_values(form: Format) -> Array:
     return np.concatenate([sizes, -sizes]) if form.signed else sizes
 
 
-@lru_cache(maxsize=256)
 def cost(
     program: ir.Program, form: Format, machine: Machine, *, vector: bool, going: Casts = frozenset()
 ) -> float | None:
@@ -110,9 +117,23 @@ def cost(
     inputs = _ordinary_values(form)
     if not program.encodes:
         inputs = standard.table(form, machine).at(inputs.view(np.uint32).astype(np.int64))
-    counter = _Counter(program, machine, vector, going)
+    counter = _counted(program, first_alike(program, machine), tuple(inputs.tolist()))
+    if counter is None:
+        return None
+    total = _LOOP + counter.total
+    for (way, dtype), share in counter.casts.items():
+        measured = machine.cost(FORMATS[dtype], way, vector=vector)
+        if (way, dtype) in going:
+            measured = min(measured, machine.cost(FORMATS[dtype], way, vector=True))
+        total += share * measured * _MARGIN
+    return total
+
+
+@lru_cache(maxsize=64)
+def _counted(program: ir.Program, machine: Machine, inputs: tuple[float, ...]) -> _Counter | None:
+    counter = _Counter(program, machine)
     try:
-        fates = counter.run(point(inputs.astype(held_as(program.input)))).fates
+        fates = counter.run(point(np.array(inputs).astype(held_as(program.input)))).fates
     except ir.Undecidable:
         return None
-    return None if (fates == ir.Fate.OPEN).any() else _LOOP + counter.total
+    return None if (fates == ir.Fate.OPEN).any() else counter

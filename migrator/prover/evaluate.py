@@ -80,7 +80,11 @@ def first_alike(program: ir.Program, machine: Machine) -> Machine:
     """Return the first machine seen that is like this one in all that an `Evaluator` asks."""
     used = [(way, FORMATS[dtype]) for way, dtype in sorted(program.casts)]
     casts = [(form.dtype, machine.cast(form), machine.hazards(form, way)) for way, form in used]
-    facts = (machine.mojo.has("sound-integers"), is_gpu(machine.arch), sorted(program.casts), casts)
+    is_exposed = bool(_merged_casts(program.operations)) or any(
+        op.dtype == "int64" and op.name in ("add", "sub", "mul") for op in program.operations
+    )
+    wraps = machine.mojo.has("sound-integers") if is_exposed else None
+    facts = (wraps, is_gpu(machine.arch), sorted(program.casts), casts)
     return _ALIKE.setdefault(repr(facts), machine)
 
 
@@ -180,7 +184,7 @@ class Evaluator:
 
     def _run(self, inputs: Interval, noise: Array | None, guesses: int | None) -> Evaluation:
         self._lanes = len(inputs.lo)
-        self._late = np.zeros(self._lanes, bool)
+        self._late = self._nobody = np.zeros(self._lanes, bool)
         self._slots = {0: inputs}
         self._depth, self._work_before = 0, self.work
         self._alive = self._active = np.ones(self._lanes, bool)
@@ -228,13 +232,15 @@ class Evaluator:
             self._place, truth = place, self._guess(truth, unsure)
             why = "a branch on an uncertain value (a fused multiply-add or a NaN's bits)"
             self._drop(truth.lo != truth.hi, why)
-        return self._active & truth.lo, self._active & ~truth.lo
+        holds = self._active & truth.lo
+        return holds, self._active ^ holds
 
     def _block(self, block: ir.Block, activation: _Activation) -> None:
         for statement in block:
             if isinstance(statement, ir.Assign):
                 self._assign(statement, activation)
-            elif isinstance(statement, ir.If):
+                continue
+            if isinstance(statement, ir.If):
                 self._branch(statement, activation)
             elif isinstance(statement, ir.Loop):
                 self._loop(statement, activation)
@@ -245,7 +251,7 @@ class Evaluator:
             else:
                 self._place = statement.place
                 self._drop(self._active, statement.construct, statement.fate)
-            if not isinstance(statement, ir.Assign) and not np.count_nonzero(self._active):
+            if self._active is self._nobody or not np.count_nonzero(self._active):
                 return
 
     def _check(self, statement: ir.Check, activation: _Activation) -> None:
@@ -265,16 +271,18 @@ class Evaluator:
 
     def _branch(self, statement: ir.If, activation: _Activation) -> None:
         then, otherwise = self._decide(statement.condition, statement.place)
-        survivors = []
-        for lanes, block in ((then, statement.then), (otherwise, statement.otherwise)):
-            self._active = lanes
-            if block and np.count_nonzero(lanes):
-                self._block(block, activation)
-            survivors.append(self._active)
-        self._active = survivors[0] | survivors[1]
+        if statement.then and np.count_nonzero(then):
+            self._active = then
+            self._block(statement.then, activation)
+            then = self._active
+        if statement.otherwise and np.count_nonzero(otherwise):
+            self._active = otherwise
+            self._block(statement.otherwise, activation)
+            otherwise = self._active
+        self._active = otherwise if then is self._nobody else then | otherwise
 
     def _loop(self, statement: ir.Loop, activation: _Activation) -> None:
-        nobody = np.zeros(self._lanes, bool)
+        nobody = self._nobody
         activation.broken.append(nobody)
         self._depth += 1
         for turn in range(self.turns + 1):
@@ -305,7 +313,7 @@ class Evaluator:
                 self._drop(self._active, _VARYING_TABLE, Fate.OPEN)
             else:
                 activation.result = select(self._active, value, activation.result)
-        self._active = np.zeros(self._lanes, bool)
+        self._active = self._nobody
 
     def _origin(self, value: ir.Expr) -> Place | None:
         """Where a value that was just computed was chosen, if it is one of several."""

@@ -389,7 +389,7 @@ class Calls(Expressions):
         """
         if graph:
             return graph.reads_memory, graph.writes_memory, graph.memory is not graph.start
-        is_itself = (function, binding) == (self.function, self.binding)
+        is_itself = (function, binding.of(function)) == (self.function, self.binding)
         self.calls_itself |= is_itself
         has_effects = not is_itself or self.facts.recursion_has_effects
         return has_effects, has_effects, has_effects

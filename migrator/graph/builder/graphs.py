@@ -89,11 +89,12 @@ class Graphs:
 
     def finished(self, function: Symbol, binding: Binding) -> Graph | None:
         """Return None for a function that is being built, and so calls itself."""
+        binding = binding.of(function)
         return self._once(("graph", function, binding), lambda: self._built(function, binding))
 
     def forget(self, function: Symbol, binding: Binding) -> None:
         """Free a graph that no other query will ask for."""
-        self._done.pop(("graph", function, binding), None)
+        self._done.pop(("graph", function, binding.of(function)), None)
 
     def _built(self, function: Symbol, binding: Binding) -> Graph:
         facts, depth = Facts(), len(self._open)

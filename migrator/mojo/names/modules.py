@@ -30,6 +30,7 @@ _INVISIBLE_NAMES = {
     "\u200b".encode(): "a zero-width space",
 }
 _INVISIBLE = re.compile(b"(?!\r\n)(?:%s)" % b"|".join(_INVISIBLE_NAMES))
+_WORD = re.compile(rb"\w")
 _INDENTED_FUNCTION = re.compile(rb"[ \t](?:def|fn)\b[\s\\]*(\w+|`[^`\n]*`)")
 
 
@@ -135,6 +136,8 @@ class Module(Text):
         return None
 
     def _identifier(self, name: bytes, start: int, end: int) -> Node | None:
+        if _WORD.match(self.source, end) and not name.startswith(b"`"):
+            return None
         node = self.root.named_descendant_for_byte_range(start, end)
         is_named = node is not None and node.type == "identifier" and encoded(node) == name
         return node if is_named else None

@@ -20,6 +20,8 @@ Question = TypeVar("Question", bound=Callable[..., object])
 Answers = dict[tuple[Callable[..., object], tuple[Hashable, ...]], Any]
 
 QUESTIONS: set[object] = set()
+_MANY_WORDS = 40
+"""For more, it is quicker to go through each file's words once."""
 
 
 def question(function: Question) -> Question:
@@ -114,7 +116,13 @@ class WordIndex(Generic[File]):
         return b"".join(vocabularies), list(accumulate(map(len, vocabularies)))
 
     def mentioning(self, names: Iterable[bytes]) -> list[File]:
-        found: set[int] = set()
+        names, found = set(names), set[int]()
+        new = {name for name in names - self._numbers.keys() if not name.startswith(b"`")}
+        if len(new) > _MANY_WORDS:
+            self._numbers |= {name: [] for name in new}
+            for number, file in enumerate(self._files):
+                for name in file.among(new):
+                    self._numbers[name].append(number)
         for name in names:
             if name not in self._numbers:
                 self._numbers[name] = list(self._search(name))

@@ -53,8 +53,8 @@ def text(node: Node | None) -> str:
     written = source.decode("utf-8", "surrogateescape")
     if node is None or ("`" not in written and written not in KEYWORDS):
         return written
-    if node.type == "identifier":
-        return spell(written)
+    if node.type == "identifier" or not node.child_count:
+        return spell(written) if node.type == "identifier" else written
     pieces, at = [], 0
     for name in (each for each in walk(node) if each.type == "identifier"):
         pieces += [source[at : name.start_byte - node.start_byte], encoded(name)]

@@ -27,7 +27,7 @@ def slowdown(old: Codec, new: Codec, machines: list[Machine]) -> Slowdown | None
     """Return None where the checker cannot run one of the two."""
     # Code whose width is a parameter also serves single lanes.
     shapes = {old.takes.vector, old.takes.vector and not old.function.parameters}
-    going = frozenset(old.program.casts - new.program.casts)
+    going = old.program.casts - new.program.casts
     found = []
     for machine in machines:
         for vector in sorted(shapes):

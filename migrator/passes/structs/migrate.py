@@ -277,8 +277,12 @@ class _Run:
                 or ("target-type" in classes and site.migration_named(node))
             )
 
-        nodes = walk(piece)
-        values = typed_values(site.index, module, nodes)
+        # Each attempt, and each closing command, goes through the same statements.
+        known = site.index.kept.setdefault(typed_values, {})
+        if (module, piece) not in known:
+            nodes = walk(piece)
+            known[module, piece] = nodes, typed_values(site.index, module, nodes)
+        nodes, values = known[module, piece]
         seeds = [
             node
             for node, found in values

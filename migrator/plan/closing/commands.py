@@ -15,10 +15,11 @@ from migrator.passes.model import Context, Decision
 from migrator.passes.suppressions import Suppressions
 from migrator.plan.choose.selection import decide, with_settings
 from migrator.plan.closing.gpus import likely_gpus
+from migrator.plan.closing.trials import Trials, outcome
 from migrator.plan.explain.accounts import is_listed, is_migrated
 from migrator.plan.explain.gravity import Gravity, gravity, worst_first
 from migrator.plan.model import Closing
-from migrator.plan.rewrite.migration import Migration, carry_out, decide_all
+from migrator.plan.rewrite.migration import Migration, decide_all
 from migrator.project.flags import flags_of
 from migrator.project.tree import Project
 from migrator.records import NARROW_CAUSES, Command, shortest, with_narrow
@@ -41,8 +42,7 @@ class Planner:
     """What each command so far comes to."""
     asked: object = None
     """What the run that is being reported asked for."""
-    unrefused: list[tuple[object, Migration]] = field(default_factory=list)
-    """The first steps that went through, which they also do where more is accepted."""
+    trials: Trials = field(default_factory=Trials)
 
 
 def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closing:
@@ -60,10 +60,10 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         assumed.append(f"the {'GPUs' if gpus[1:] else 'GPU'} {', '.join(gpus)}, {why}")
 
     planner.asked = _asked(project)
-    planner.seen = [_outcome(first.done.attempt.decisions)] if planner is first else []
+    planner.seen = [outcome(first.done.attempt.decisions)] if planner is first else []
     planner.seen.append((first.done.changes, []))
     if not base and not project.config.retype:
-        planner.unrefused.append((_first_steps(first.done.attempt.decisions), first.done))
+        planner.trials.unrefused.append(first.done)
     ways: dict[Candidate, list[str] | None] = {}
     commands = []
     for settings in _choices(planner, base, ways):
@@ -205,38 +205,10 @@ def _changes_finite(made: Decision) -> bool:
     return not made.accepted <= {"nan", "zero", *NARROW_CAUSES}
 
 
-def _outcome(decisions: list[Decision]) -> object:
-    """Return what tells two sets of decisions apart, where their patches differ."""
-    going = (made for made in decisions if made.goes_ahead)
-    return [
-        (
-            (made.candidate.symbol, made.candidate.stays, made.native),
-            [(old, new.kind, new.accepted) for old, new in made.proposals.items()],
-        )
-        for made in going
-    ]
-
-
 def _asked(project: Project) -> object:
     config = project.config
     accept = () if "all" in config.native else with_narrow(config.accept)
     return accept, config.native, config.only, config.retype, project.gpus, project.mojo.release
-
-
-def _first_steps(decisions: list[Decision]) -> object:
-    return _outcome([made.first_step or made for made in decisions])
-
-
-def _tried(planner: Planner, context: Context, decisions: list[Decision]) -> Migration:
-    """Take the first steps of some decisions, or recall them."""
-    first_steps = _first_steps(decisions)
-    for earlier, done in [] if context.project.config.retype else planner.unrefused:
-        if earlier == first_steps:
-            return done._replace(attempt=replace(done.attempt, decisions=decisions))
-    done = carry_out(context, decisions, planner.start)
-    if _outcome(done.attempt.decisions) == _outcome(decisions):
-        planner.unrefused.append((first_steps, done))
-    return done
 
 
 def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Command | None:
@@ -247,14 +219,14 @@ def _planned(planner: Planner, settings: Settings, assumed: list[str]) -> Comman
     if context.project.config.retype:  # It goes by the text that the other steps leave.
         context = replace(context, is_trial=False)
     decisions = [d for d in decide_all(context, planner.candidates) if is_listed(context, d)]
-    if not context.project.config.retype and _outcome(decisions) in ([], *planner.seen):
+    if not context.project.config.retype and outcome(decisions) in ([], *planner.seen):
         return None
-    done = _tried(planner, context, decisions)
+    done = planner.trials.tried(context, decisions, planner.start)
     left = done.attempt.decisions
     # A trial leaves out the second step, so that its changes alone do not tell what it does.
-    patch = (done.changes, _outcome([made for made in left if made.first_step]))
-    is_old = patch in planner.seen or (not done.storage and _outcome(left) in planner.seen)
-    planner.seen += [_outcome(decisions), patch]
+    patch = (done.changes, outcome([made for made in left if made.first_step]))
+    is_old = patch in planner.seen or (not done.storage and outcome(left) in planner.seen)
+    planner.seen += [outcome(decisions), patch]
     if is_old or not done.changes:
         return None
 

@@ -195,10 +195,16 @@ def cast(a: Interval, dtype: str) -> Interval:
     )
 
 
+def _is_small(a: Interval) -> bool:
+    """Whether every value fits in 31 bits."""
+    sides = (a.lo,) if a.exact else (a.lo, a.hi)
+    return not any(np.count_nonzero(side + (1 << 30) >> 31) for side in sides)
+
+
 def overflows(name: str, a: Interval, b: Interval) -> Array:
     """Where a 64-bit sum, difference or product may wrap. It errs towards yes."""
     apply = {"add": np.add, "sub": np.subtract, "mul": np.multiply}[name]
-    if min(a.lo.min(), b.lo.min()) > -(1 << 31) and max(a.hi.max(), b.hi.max()) < 1 << 31:
+    if _is_small(a) and _is_small(b):
         return np.zeros(1, bool)
     corners = (apply(x.astype(np.float64), y) for x in (a.lo, a.hi) for y in (b.lo, b.hi))
     return np.asarray(np.abs(np.broadcast_arrays(*corners)).max(0) >= 2.0**63 * (1 - 2.0**-48))

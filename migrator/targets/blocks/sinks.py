@@ -1,6 +1,6 @@
 """Find the values that a function encodes, in its own code or in what it calls."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from migrator.graph import nodes
 from migrator.graph.inputs import inputs_of
 from migrator.graph.model import Callee, Site
 from migrator.graph.nodes import Node, in_order, make
-from migrator.graph.values import DType
+from migrator.graph.values import INT, DType, Literal, Thing, Value
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.prover import ir, recognise, tabulate
@@ -48,6 +48,7 @@ class Sinks:
         self.last_encode: int | None = None
         """The order of the function's last site at which something may be encoded."""
         self._order = 0
+        self._sizes: dict[Hashable, list[object]] = {}
         self.encoded: list[Node] = []
         """Every value that is handed to a cast, or to a function that may encode it."""
 
@@ -104,11 +105,23 @@ class Sinks:
         """A closure is taken to run where it is handed to something, as the body of a loop."""
         closures = closures_in(use)
         for called in [*closures, use] if use.op != "opaque" else closures:
-            if called.op == "closure" or self._may_encode(called.value):
+            if called.op == "closure" or (
+                self._may_encode(called.value) and self._is_new(scope, called)
+            ):
                 inner = scope.enter(called, use.args[0] if use.dtype == nodes.MEMORY else None)
                 if inner:
                     self.entered.add(inner.graph.function)
                     yield from self.within(inner, when)
+
+    def _is_new(self, scope: Scope, call: Node) -> bool:
+        """Return whether a call is more than an earlier one at other sizes."""
+        values = call.value.binding.values
+        operands = [arg for arg in call.args if arg.dtype != nodes.MEMORY]
+        sizes: list[object] = [thing for _, thing in values if _is_size(thing)]
+        sizes += [arg for arg in operands if arg.is_constant and arg.dtype == "int64"]
+        rest = (thing for thing in (*(t for _, t in values), *operands) if thing not in sizes)
+        first = self._sizes.setdefault((scope, call.value.function, *rest), sizes)
+        return first == sizes
 
     def _may_encode(self, callee: Callee) -> bool:
         """Of the dtypes that a generic function is given, one has to be that of an element."""
@@ -158,6 +171,11 @@ class Sinks:
             if (tabulate.run_on(doubled, machine, inputs).value.lo == plain).all():
                 return op
         return None
+
+
+def _is_size(thing: Thing) -> bool:
+    is_int = isinstance(thing, Value) and thing.kind == INT
+    return is_int or (isinstance(thing, Literal) and isinstance(thing.number, int))
 
 
 def _is_tested(scope: Scope, code: Node) -> bool:

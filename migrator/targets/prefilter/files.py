@@ -101,6 +101,11 @@ class Kinds(NamedTuple):
         """Whether a type may be a float, and whether it may be a code."""
         return _sorted(self, spelled or b"")
 
+    @property
+    def spelled(self) -> bytes:
+        """For the arguments of a question, which are compared for each file."""
+        return _spelled(self)
+
     def is_number(self, spelled: bytes) -> bool:
         head = words(spelled.partition(b"[")[0])
         return any(self.of(spelled)) or not head.isdisjoint({*self.scalars, b"Bool", b"Tuple"})
@@ -116,6 +121,16 @@ def _may_be_number(kinds: Kinds, annotation: bytes) -> bool:
     spelled = _code(annotation)
     is_generic = not words(spelled).isdisjoint({*kinds.scalars, b"type_of", b"__type_of"})
     return is_generic or any(kinds.of(spelled))
+
+
+@lru_cache(maxsize=2)
+def _spelled(kinds: Kinds) -> bytes:
+    return b"\n".join(b"\0".join(sorted(names)) for names in kinds)
+
+
+@lru_cache(maxsize=2)
+def _kinds(spelled: bytes) -> Kinds:
+    return Kinds(*(frozenset(names.split(b"\0")) for names in spelled.split(b"\n")))
 
 
 def _named(spelled: bytes, scalars: frozenset[bytes]) -> set[bytes]:
@@ -142,7 +157,7 @@ def kinds_in(modules: Modules) -> Kinds:
         meanings = [(name, _named(value, scalars)) for name, value in aliases]
         native = {word for _, named in meanings for word in named if _NATIVE.fullmatch(word)}
         floats, codes = (frozenset(closure(e, meanings)) for e in (_FLOATS, _INTEGERS | native))
-        _KINDS[modules] = Kinds(scalars, floats, codes)
+        _KINDS[modules] = _kinds(_spelled(Kinds(scalars, floats, codes)))
     return _KINDS[modules]
 
 
@@ -159,15 +174,19 @@ def helpers_in(modules: Modules) -> frozenset[bytes]:
         holders = (m for m in everything if m.holds(b"1.5") or m.matches(DOUBLED_TABLE))
         new = {name for module in holders for name in module.matches(_TABLE)}
         for module in everything:
-            if module.ask(_is_telling, *kinds):
-                new |= {name for name, has, _ in module.ask(_number_functions, *kinds) if has}
+            if module.ask(_is_telling, kinds.spelled):
+                new |= {
+                    name for name, has, _ in module.ask(_number_functions, kinds.spelled) if has
+                }
         found: set[bytes] = set()
         while new:
             found |= new
             users = modules.mentioning(new)
             named = [(name, {old}) for m in users for name, old in m.ask(_other_names)]
             named += [
-                (name, used) for m in users for name, _, used in m.ask(_number_functions, *kinds)
+                (name, used)
+                for m in users
+                for name, _, used in m.ask(_number_functions, kinds.spelled)
             ]
             new = {name for name, used in named if not found.isdisjoint(used)} - found
         _HELPERS[modules] = frozenset(found)
@@ -183,11 +202,9 @@ def _other_names(source: bytes) -> set[tuple[bytes, bytes]]:
 
 
 @question
-def _number_functions(
-    source: bytes, *names: frozenset[bytes]
-) -> list[tuple[bytes, bool, set[bytes]]]:
+def _number_functions(source: bytes, spelled_kinds: bytes) -> list[tuple[bytes, bool, set[bytes]]]:
     """List the functions that take only numbers: whether each has a sign, and what it calls."""
-    code, kinds, found = _code(source), Kinds(*names), []
+    code, kinds, found = _code(source), _kinds(spelled_kinds), []
     for header in (match for pattern in _SIGNATURES for match in pattern.finditer(code)):
         types = [formal[2] for formal in _FORMAL.findall(header[1])]
         is_plain = types and all(map(kinds.is_number, types)) and b" __" not in header[0][:6]
@@ -205,7 +222,7 @@ def candidate_modules(modules: Modules) -> list[Module]:
     return [
         module
         for module in modules.all.values()
-        if module in users or module.ask(_is_telling, *kinds)
+        if module in users or module.ask(_is_telling, kinds.spelled)
     ]
 
 
@@ -219,8 +236,8 @@ def may_hold_storage(modules: Modules) -> list[Module]:
 
 
 @question
-def _is_telling(source: bytes, *names: frozenset[bytes]) -> bool:
-    code, kinds = _code(source), Kinds(*names)
+def _is_telling(source: bytes, spelled_kinds: bytes) -> bool:
+    code, kinds = _code(source), _kinds(spelled_kinds)
     return (
         _has_struct(code, kinds)
         or _has_function(code, kinds)

@@ -28,11 +28,12 @@ _POWERS = (
 _TWICE = (rb"\w++ *+[*/] *\(?" + _TWO, _TWO + rb" *\* *\w+", rb"\w++ *+(?:<<|>>) *1")
 _DOUBLED = rb"\(?(?:" + b"|".join(_TWICE) + rb"|(?P<x>\w++) *+\+ *(?P=x))\)* *\n"
 _DOUBLINGS = (
-    *(rb"\*= *" + _TWO, rb"/= *" + _TWO, rb"[\n:;.][ \t]*+(\w++) *+\+= *\1\b"),
+    *(rb"\*= *" + _TWO, rb"/= *" + _TWO),
     rb"\n[ \t]*+\w++ *+= *+" + _DOUBLED,
     # The new value may pass through a local on the line before.
     rb"var (\w++) = " + _DOUBLED + rb"\s*\w+ = \1\b",
 )
+_SELF_SUM = rb"[\n:;.][ \t]*+(\w++) *+\+= *\1\b"
 DOUBLED_TABLE = rb"6(?:\.0*)?\)?,\s*" + _NUMBER + rb"8(?:\.0*)?\)?,\s*" + _NUMBER + rb"12\b"
 _LOOPS = (rb"for ", rb"while ")
 _CELLS = (rb"alloc(?:\[[^()]*\])?\(\s*(?:\w+ *= *)?(?:1|[A-Z_]+)[\s,]*\)", rb"allocation\[")
@@ -66,12 +67,13 @@ _INGREDIENTS = [
     _Sign(_POWERS),
     _Sign([_POINTER_CAST], (*_FIELDS, rb"\* *(?:65536|0x10000)")),
     _Sign(_BY_A_VARIABLE, _FLOAT),
-    _Sign(_LOOPS, _FLOAT, _DOUBLINGS, at=(*_DOUBLINGS[:3], rb"= *+" + _DOUBLED)),
-    _Sign((rb"bitcast", rb"memcpy"), _ADDRESSES),
+    _Sign(_LOOPS, _FLOAT, _DOUBLINGS, at=(*_DOUBLINGS[:2], rb"= *+" + _DOUBLED)),
+    _Sign([rb"\+= *[A-Za-z_]\w* *(?:[\r\n;]|$)"], _LOOPS, _FLOAT, [_SELF_SUM], at=[_SELF_SUM]),
+    _Sign((rb"bitcast(?!\[NoneType)", rb"memcpy", rb"unsafe_from_address *= *Int\("), _ADDRESSES),
     _Sign(_TABLES),
     _Sign([rb"1\.(?:5|25|75)0*\b"], [_LADDER], at=[_RUNG]),
 ]
-"""A power or a float's bits, a cast pointer, a shift, a doubling, a pun, a table, a ladder."""
+"""A power or a float's bits, a cast pointer, a shift, doublings, a pun, a table, a ladder."""
 _BIT_FIELDS = _Sign(_FIELDS, _FLOAT)
 
 

@@ -22,6 +22,9 @@ from migrator.mojo.syntax.nodes import code_only, encoded, statements, words
 _WORTH = 0.7
 """The share of a function's text above which a sketch saves too little."""
 _INDEXED = re.compile(rb"(\w++)\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]")
+_HOLDER = re.compile(rb"(\w++)[\[.]")
+_TABLE = re.compile(rb"= *+\[|List|Array|Tuple|SIMD")
+_HANDED = re.compile(rb"(\w++)\s*+[,).]")
 _RECEIVER = re.compile(rb"[^(]*\.(?=[^(]*\()")
 _EXITS = ("break_statement", "continue_statement")
 _LOOPS = ("for_statement", "while_statement")
@@ -34,22 +37,33 @@ class _Statement:
     code: bytes
     """Without its blocks."""
     outer: "_Statement | None"
+    tables: set[bytes]
+    """The function's variables whose items may be followed from one loop into another."""
+
+    @cached_property
+    def loop(self) -> bytes:
+        """The innermost loop that it is or lies in, as a name for its `break`s to write to."""
+        if self.node.type in _LOOPS:
+            return b" %d" % self.node.id
+        return self.outer.loop if self.outer else b" 0"
+
+    def _with_items(self, code: bytes) -> set[bytes]:
+        """What is in memory is followed only within one turn, so it has a name for each loop."""
+        holders = {name + self.loop for name in _HOLDER.findall(code)}
+        return (words(code) - _NO_VARIABLES) | holders
 
     @cached_property
     def names(self) -> set[bytes]:
-        """A loop is named by its own `break`s and `continue`s, as if it were a variable."""
-        own = words(self.code) - _NO_VARIABLES
-        return own | {b"loop %d" % self.node.id} if self.node.type in _LOOPS else own
+        own = self._with_items(self.code)
+        return own | {self.loop} if self.node.type in _LOOPS else own
 
     @cached_property
     def writes(self) -> set[bytes]:
-        node, outer = self.node, self.outer
+        node = self.node
         if node.type == "return_statement":
             return {b"return"}
         if node.type in _EXITS:
-            while outer and outer.node.type not in _LOOPS:
-                outer = outer.outer
-            return {b"loop %d" % outer.node.id} if outer else set()
+            return {self.loop}
         if node.type == "function_definition":
             return words(encoded(node.child_by_field_name("name")))
         left = node.child_by_field_name("left")
@@ -58,22 +72,23 @@ class _Statement:
             return self.names
         receiver = None if left else _RECEIVER.match(self.code)
         target = (left.text or b"") if left else receiver[0] if receiver else b""
-        return words(_INDEXED.sub(rb"\1", target)) - _NO_VARIABLES
+        written = words(_INDEXED.sub(rb"\1", target)) - _NO_VARIABLES
+        if not receiver and b"[" not in target:
+            return written
+        return {name if name in self.tables else name + self.loop for name in written}
 
     def reads(self, tables: set[bytes]) -> set[bytes]:
         """An index counts only in what may be a table."""
         if self.node.type == "function_definition":
             return set()
-        indexed = _INDEXED.findall(self.code)
+        is_nested = b")[" in self.code or b"][" in self.code
         if (
-            not indexed
-            or not tables.isdisjoint(indexed)
-            or b")[" in self.code
-            or b"][" in self.code
+            is_nested
+            or self.node.type in _LOOPS
+            or tables.intersection(_INDEXED.findall(self.code))
         ):
             return self.names
-        loop = self.names - words(self.code)
-        return words(_INDEXED.sub(rb"\1", self.code)) - _NO_VARIABLES | loop
+        return self._with_items(_INDEXED.sub(rb"\1[]", self.code))
 
 
 def _blocks(statement: Node) -> Iterator[Node]:
@@ -84,41 +99,53 @@ def _blocks(statement: Node) -> Iterator[Node]:
             yield from _blocks(part)
 
 
-def _listed(source: bytes, block: Node, outer: _Statement | None) -> Iterator[_Statement]:
+def _listed(
+    source: bytes, block: Node, outer: _Statement | None, tables: set[bytes]
+) -> Iterator[_Statement]:
     for node in statements(block):
         is_compound = node.type != "function_definition" and node.child_by_field_name("body")
         blocks = list(_blocks(node)) if is_compound else []
         starts = [node.start_byte, *(inner.end_byte for inner in blocks)]
         ends = [*(inner.start_byte for inner in blocks), node.end_byte]
         own = b"\n".join([source[start:end] for start, end in zip(starts, ends, strict=True)])
-        yield (statement := _Statement(node, code_only(own), outer))
+        yield (statement := _Statement(node, code_only(own), outer, tables))
+        if node.type.endswith(("declaration", "assignment")) and _TABLE.search(statement.code):
+            tables |= words(encoded(node.child_by_field_name("left")))
         for inner in blocks:
-            yield from _listed(source, inner, statement)
+            yield from _listed(source, inner, statement, tables)
 
 
 def unrelated(function: Symbol, is_ingredient: Callable[[bytes], bool]) -> frozenset[int] | None:
     """Return the ids of the statements that a sketch leaves out, or None if it needs them all."""
-    listed = list(_listed(function.module.source, function.body, None))
+    listed = list(_listed(function.module.source, function.body, None, set()))
     own = (s for s in listed if s.node.type != "function_definition")
     seeds = {statement for statement in own if is_ingredient(b"\n%s\n" % statement.code)}
     picked, derived = _downstream(listed, seeds)
     needed = _add_upstream(listed, picked, seeds, derived)
 
-    # What a variable is given may be no constant after all, if a call can write to it.
-    variables = {name for statement in picked for name in statement.writes}
-    arguments = {formal.name.encode(errors="replace") for formal in function.formals}
-    blank = [s for s in picked if (s.names - s.writes).isdisjoint(variables | arguments)]
-    constants = needed & {name for statement in blank for name in statement.writes}
-    for statement in listed:
-        inner: _Statement | None = statement
-        while inner and inner not in picked and not constants.isdisjoint(statement.names):
-            picked.add(inner)
-            inner = inner.outer
-
+    _add_writing_calls(function, listed, picked, needed)
     if sum(len(s.code) for s in picked) > _WORTH * sum(len(s.code) for s in listed):
         return None
     left_out = (s for s in listed if s not in picked and s.code.strip() != b"return")
     return frozenset(statement.node.id for statement in left_out)
+
+
+def _add_writing_calls(
+    function: Symbol, listed: list[_Statement], picked: set[_Statement], needed: set[bytes]
+) -> None:
+    """What a variable starts as may be no constant after all, if a call can write to it."""
+    varying = {name for statement in picked for name in statement.writes}
+    varying |= {formal.name.encode(errors="replace") for formal in function.formals}
+    starts = (s for s in picked if s.node.type != "constant_declaration")
+    blank = (s for s in starts if varying.isdisjoint(s.names - s.writes))
+    constants = needed & {name for statement in blank for name in statement.writes}
+    for statement in listed:
+        is_closure = statement.node.type == "function_definition"
+        handed = statement.names if is_closure else _HANDED.findall(statement.code)
+        outer = None if constants.isdisjoint(handed) else statement
+        while outer and outer not in picked:
+            picked.add(outer)
+            outer = outer.outer
 
 
 def _downstream(
