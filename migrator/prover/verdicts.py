@@ -63,7 +63,7 @@ def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = 
     return _verdict(causes, int(sizes[only_nan].sum()), "different")
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _encoder_kinds(old: Steps, new: Steps, form: Format) -> tuple[Array, Array, Array, Array]:
     """Return the ranges on which both are constant, each with a cause and with both codes."""
     saturated = min(_saturation(table, form) for table in (old, new))

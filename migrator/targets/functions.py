@@ -63,6 +63,8 @@ def function_codecs(
     ends = (index.annotated(module, first), index.result_of(function))
     if function.takes_self or any(end.name not in _NUMBERS for end in ends) or ends[0].struct:
         return []
+    if ends[1].struct and len(index.fields(ends[1].struct)) != 1:
+        return []
     listed = settings_of(index, function)
     found = _at_settings(index, project, function, listed, of_structs)
     if not found or isinstance(found, Doubt):

@@ -13,9 +13,10 @@ _UNCERTAIN = "a cast of an uncertain value, or one that the compiler may merge w
 
 def encode(a: Interval, form: Format, machine: Machine, drop: Drop) -> Interval:
     bits, steps = floats.to_bits(floats.outward(a), "uint32"), standard.cast_table(form, machine)
-    first, last = steps.find(bits.lo), steps.find(bits.hi)
+    last = steps.find(bits.hi)
     some_nan = np.isnan(a.lo) & (np.signbit(a.lo) != np.signbit(a.hi))
-    drop((first != last) & ~(some_nan & (len(steps.nan_codes()) == 1)), _UNCERTAIN)
+    is_torn = bits.lo < steps.starts[last]
+    drop(is_torn & ~(some_nan & (len(steps.nan_codes()) == 1)), _UNCERTAIN)
     return point(steps.codes[last].astype(form.storage))
 
 

@@ -18,7 +18,10 @@ _EXTREME = re.compile(rb"(?:\b|_)(?:max|min)(?:_and_broadcast)?[(\[]")
 _ORDERING = re.compile(rb"[^<>-][<>][^<>]|\.(?:lt|le|gt|ge)\(")
 _LOOPS = (b"for", b"while")
 _CALLED = re.compile(rb"(\w+)(?:\[[^()]*\])?\(")
-_HALVES = re.compile(rb"<<|>>|\b16\b|0x10\b")
+_SIXTEEN = rb"(?:16|0x10)\b"
+_HALVES = re.compile(
+    rb"<<|>>|[*/%%=][\s(]*(?:[\w.\[\], ]+\()?%s|\b%s\)* *\*" % (_SIXTEEN, _SIXTEEN)
+)
 
 
 class Encoders:
@@ -110,7 +113,7 @@ def _may_reduce(code: bytes) -> bool:
 
 
 def may_split_bytes(index: Index, function: Symbol) -> bool:
-    """Return whether a function, or any that it calls, has a shift or a 16."""
+    """Return whether a function, or any that it calls, has a shift or a factor of 16."""
     return any(_HALVES.search(_code(reached)) for reached in _reached(index, function))
 
 
