@@ -47,6 +47,8 @@ class Ends:
     vector: bool = False
     taken: tuple[str, ...] = ()
     """Other names that a local must not have."""
+    float_name: str = ""
+    """The project's own name for the DType of the floats, if the old code had one."""
 
     def free(self, name: str) -> str:
         """Return a name for a local that nothing else in its function has."""

@@ -82,6 +82,18 @@ def worth_keeping(
     return kept
 
 
+def names_another_result(module: Module, value: Node, cause: str) -> Edit | None:
+    """Return the removal of a remark like `# Zero`, behind a value that becomes a special one."""
+    end_of_line = line_end(module.source, value.end_byte)
+    for comment in comments_between(module, value.end_byte, end_of_line):
+        is_right = re.search(table("templates")["prose"][cause], text(comment), re.IGNORECASE)
+        if not is_right and not worth_keeping(module, [comment], value.text or b""):
+            start = len(module.source[: comment.start_byte].rstrip())
+            end = len(module.source[: comment.end_byte].rstrip())
+            return Edit(start, end, sees_to_comments=True)
+    return None
+
+
 def heads_nothing(source: bytes, comments: list[str], end: int) -> bool:
     """Return whether comments are a framed heading, and another follows what goes up to `end`."""
     following = source[end:].lstrip().partition(b"\n")[0].decode(errors="replace")
@@ -160,6 +172,8 @@ def moved_text(edits: EditSet, module: Module, code: Node) -> str:
 
 def _dropped(module: Module, edit: Edit) -> list[Node]:
     """Return the comments that an edit neither quotes nor writes again."""
+    if edit.sees_to_comments:
+        return []
     quoted = [piece for piece in edit.pieces if isinstance(piece, Span)]
     written = "".join(piece for piece in edit.pieces if isinstance(piece, str))
     return [

@@ -221,7 +221,9 @@ class _Writer:
         if ends.float_dtype == form.dtype:
             return [*cases.values()], native
         if ends.vector:
-            return [*cases.values()], f"{native}.cast[DType.{ends.float_dtype}]()"
+            return [
+                *cases.values()
+            ], f"{native}.cast[{ends.float_name or f'DType.{ends.float_dtype}'}]()"
         return [*cases.values()], f"{spell_scalar(ends.float_dtype)}({native})"
 
     def _number(self, value: float) -> str:

@@ -83,6 +83,12 @@ def _relaid(source: bytes, head: list[Node], rows: set[int], is_ours: bool) -> E
         ]
         names = names[: -1 if names[-1].text == "," else None]
         tokens[listed:] = [Token("", step=1, explodes=True), *names, Token("", step=-1)]
+    is_remark = rest and b":" not in rest  # A pragma has to stay on its line.
+    is_crowded = len(written) <= WIDTH < len(written) + len(rest) + 2 and b"\n" not in written
+    if is_remark and is_crowded and not is_ours and not statement.child_by_field_name("body"):
+        lines = [part.decode(errors="surrogateescape") for part in (rest, written.lstrip())]
+        end = source.index(rest, end) + len(rest)
+        return Edit(start, end, (f"\n{margin.decode()}".join(lines),))
     if rest:
         at = len(tokens) - (not tokens[-1].text)
         tokens.insert(at, Token(f" {rest.decode(errors='surrogateescape')}", spaced=True))

@@ -18,6 +18,7 @@ from migrator.prover.domains.interval import Array
 _ENOUGH = 1 / 8
 """Of the pairs in one group. Code that is wrong on half of the values still has more."""
 _MOST_PAIRS = 16
+_NUDGE = np.float32(1 + 0.3 / 1024)
 _LARGEST_OFFSET = 17
 """The binades by which an encoder's codes may be off."""
 
@@ -60,7 +61,8 @@ def may_convert(program: ir.Program, machine: Machine) -> bool:
     run = tabulate.run_on(program, machine, inputs, rough=True)
     is_known = np.logical_and(*(run.fates == ir.Fate.RESULT).reshape(2, -1))
     with np.errstate(all="ignore"):
-        holds = _encodes(program, run.value.lo) if program.encodes else _decodes(run.value.lo)
+        results = run.value.lo
+        holds = _encodes(program, results, machine) if program.encodes else _decodes(results)
     counts = np.bincount(pairs.group, holds & is_known)
     return bool((counts >= np.maximum(np.bincount(pairs.group) * _ENOUGH, 1)).any())
 
@@ -72,13 +74,18 @@ def _decodes(results: Array) -> Array:
     return np.asarray((factor == 2) | (factor == 4) | (factor == 16))
 
 
-def _encodes(program: ir.Program, results: Array) -> Array:
-    """Code that only rounds gives each value back as it is."""
+def _encodes(program: ir.Program, results: Array, machine: Machine) -> Array:
+    """Code that only rounds gives each value back as it is, but not what lies just beside it."""
     pairs, dtype = _pairs(), program.result.dtype
     holds = np.zeros(len(pairs.group), bool)
     if dtype not in ir.FLOATS:
         small, large = (samples.as_codes(results, program) - pairs.codes).reshape(2, -1)
         holds |= (small == large) & (np.abs(small) <= _LARGEST_OFFSET * pairs.binade)
-    if dtype in samples.ROUNDED_TO:
-        holds |= np.logical_and(*(samples.as_floats(results, dtype) == pairs.values).reshape(2, -1))
-    return holds
+    if dtype not in samples.ROUNDED_TO:
+        return holds
+    rounds = samples.as_floats(results, dtype) == pairs.values
+    if rounds.any():
+        beside = pairs.values * _NUDGE
+        moved = tabulate.run_on(program, machine, beside, rough=True).value.lo
+        rounds &= samples.as_floats(moved, dtype) != beside
+    return np.asarray(holds | np.logical_and(*rounds.reshape(2, -1)))

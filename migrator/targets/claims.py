@@ -72,6 +72,11 @@ def named_formats(name: str) -> list[Format]:
     return [FORMATS[dtype] for dtype in dtypes]
 
 
+def spellings(form: Format) -> list[str]:
+    """Return patterns for the names that people give a format."""
+    return [pattern for pattern, dtypes in _NAMES.items() if form.dtype in dtypes]
+
+
 def _has(words: list[str], pattern: str) -> bool:
     return any(re.fullmatch(pattern, word) for word in words)
 

@@ -73,6 +73,11 @@ class Codec(Lowered):
         return self.view in ("", "to float16")
 
     @property
+    def has_its_cast(self) -> bool:
+        """Whether it already leaves the conversion itself to the compiler."""
+        return (self.direction, self.form.dtype) in self.program.casts
+
+    @property
     def divisor(self) -> int:
         """What its input is divided by before it is encoded, as a block's maximum is."""
         return int(self.view.rpartition(" ")[2]) if self.view.startswith("divided") else 1

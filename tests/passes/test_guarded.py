@@ -115,6 +115,27 @@ def test_prose_that_a_change_makes_false_is_named(tmp_path):
     assert found(planned(tmp_path, code, accept=["nan"]), "stale-comment") == [("a.mojo", 5)]
 
 
+VECTORS = """
+comptime F32 = DType.float32
+
+def widen(codes: SIMD[DType.uint16, 8], mut out: List[SIMD[F32, 8]]):
+    var words = codes.cast[DType.uint32]() << 16
+    out.append(SIMD[F32, 8](from_bits=words))
+"""
+
+
+def test_the_file_s_own_heading_and_name_for_a_dtype(tmp_path):
+    code = "# Here BF16 becomes a float by u16 << 16.\n" + HEAD + VECTORS
+    plan = migrator.plan_migration(support.write(tmp_path, {"a.mojo": code}), native=["all"])
+    assert ".cast[F32]()" in after(plan, "a.mojo")
+    assert found(plan, "stale-comment") == [("a.mojo", 1)]
+
+
+def test_an_outdated_comment_does_not_turn_up_above_the_function(tmp_path):
+    code = LOADER.replace("Float32:\n", "Float32:\n    # Our files never hold a NaN.\n", 1)
+    assert "Our files" not in after(planned(tmp_path, code, native=["all"]), "a.mojo")
+
+
 @pytest.mark.parametrize(("flag", "known"), [("--accept", "subnormals"), ("--machines", "x86-64")])
 def test_an_unknown_cause_or_machine_lists_the_known_ones(flag, known, tmp_path):
     done = support.command(support.write(tmp_path, {"a.mojo": LOADER}), flag, "odd", text=True)

@@ -195,8 +195,36 @@ def test_a_guard_leaves_no_idle_test_behind(tmp_path):
 
 
 def test_a_comment_beside_a_repair_is_pointed_out(tmp_path):
-    code = SCALE.replace("nan[DType.float32]()", "Float32(1) / Float32(0)  # Too large")
+    code = SCALE.replace(
+        "nan[DType.float32]()", "Float32(1) / Float32(0)  # As the vendor's tool does"
+    )
     assert support.found(planned(tmp_path, HEAD + code), "stale-comment") == [("a.mojo", 9)]
+
+
+def test_a_remark_that_names_the_old_result_goes_with_it(tmp_path):
+    code = SCALE.replace("nan[DType.float32]()", "Float32(1) / Float32(0)  # Infinity")
+    plan = planned(tmp_path, HEAD + code)
+    assert support.after(plan, "a.mojo") == HEAD + SCALE
+    assert support.found(plan, "stale-comment") == []
+
+
+GUARDED_CAST = """def to_fp8(x: Float32) -> Float8_e4m3fn:
+    if x <= 0.0 or isnan(x):
+        return bitcast[DType.float8_e4m3fn, 1](SIMD[DType.uint8, 1](0))  # Zero
+
+    if x >= 240.0:
+        return bitcast[DType.float8_e4m3fn, 1](SIMD[DType.uint8, 1](0x7E))
+    var size = x if x > 0 else -x
+    return size.cast[DType.float8_e4m3fn]()
+"""
+
+
+def test_guards_around_the_cast_are_mended_and_not_respelled(tmp_path):
+    assert not planned(tmp_path, HEAD + GUARDED_CAST, accept=[]).changes
+    plan = planned(tmp_path, HEAD + GUARDED_CAST, accept=["rounding"])
+    assert support.after(plan, "a.mojo") == HEAD + GUARDED_CAST.replace("240.0", "448.0")
+    plan = planned(tmp_path, HEAD + GUARDED_CAST, accept=["nan"])
+    assert support.after(plan, "a.mojo").endswith(GUARDED_CAST.replace(" or isnan(x)", ""))
 
 
 def test_a_repaired_function_gives_the_cast_s_values(version, tmp_path):

@@ -104,6 +104,82 @@ def test_a_fruitless_search_is_not_repeated(edited, home, tmp_path, monkeypatch)
     assert planned(tmp_path).targets == ()
 
 
+SEARCHED = {
+    "settings.mojo": "comptime SHIFT = 3\ncomptime OTHER = 1\n",
+    "codec.mojo": WIDEN.replace("IMPORT", "from settings import SHIFT, OTHER")
+    + "\ndef other(code: UInt16) -> Float32:\n    return Float32(code >> OTHER)\n"
+    + "\ndef user(code: UInt16) -> Float32:\n    return other(code)\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "again"),
+    [
+        ("settings.mojo", "SHIFT = 3", "SHIFT = 4", ["widen"]),
+        ("settings.mojo", "OTHER = 1", "OTHER = 2", ["other", "user"]),
+        ("codec.mojo", "return other(code)", "return 2 * other(code)", ["user"]),
+        ("codec.mojo", "from std", "# A remark.\n\nfrom std", []),
+        ("codec.mojo", "import bitcast", "import bitcast, memcpy", []),
+    ],
+)
+def test_an_edit_costs_what_depends_on_it(path, old, new, again, home, tmp_path, monkeypatch):
+    support.write(tmp_path, SEARCHED)
+    planned(tmp_path)
+    support.write(tmp_path, {path: SEARCHED[path].replace(old, new)})
+    searched = []
+    monkeypatch.setattr(find, "function_codecs", lambda *given: searched.append(given[2].name))
+    planned(tmp_path)
+    assert searched == again
+
+
+MAKER = "def made() -> {0}:\n    return {0}(1)\n"
+SUMS = """from maker import made
+
+def plain(a: Float8_e4m3fn):
+    print(Float32(a))
+
+def doubled():
+    print(made() + made())
+"""
+GENERIC = "def twice[dtype: DType](a: Scalar[dtype]):\n    print({})\n"
+USES_GENERIC = "from maker import twice\n\ndef use(a: Float8_e4m3fn):\n    twice(a)\n"
+BLOCK = """from maker import bigger
+
+def quantise(block: List[Float32], mut out: List[Float8_e4m3fn]):
+    var peak = Float32(0)
+    for x in block:
+        peak = bigger(peak, abs(x))
+    for x in block:
+        out.append((x / (peak / 448)).cast[DType.float8_e4m3fn]())
+"""
+BIGGER = "def bigger(a: Float32, b: Float32) -> Float32:\n    return {}\n"
+ELSEWHERE = {
+    "a new carrier": (SUMS, MAKER.format("Float32"), MAKER.format("Float8_e4m3fn")),
+    "a generic callee": (USES_GENERIC, GENERIC.format("a"), GENERIC.format("a + a")),
+    "a maximum": (BLOCK, BIGGER.format("a + b"), BIGGER.format("max(a, b)")),
+}
+
+
+@pytest.mark.parametrize("edit", ELSEWHERE)
+def test_hazards_and_quantisers_follow_an_edit_elsewhere(edit, home, tmp_path):
+    user, first, then = ELSEWHERE[edit]
+    support.write(tmp_path, FILLER | {"user.mojo": user, "maker.mojo": first})
+    before = planned(tmp_path)
+    support.write(tmp_path, {"maker.mojo": then})
+    assert before != planned(tmp_path) == make_plan(Project(tmp_path, {}))
+    support.write(tmp_path, {"maker.mojo": first})
+    assert planned(tmp_path) == before
+
+
+def test_a_name_that_a_package_gives_its_modules(home, tmp_path):
+    files = {
+        "pkg/codec.mojo": WIDEN.replace("IMPORT", ""),
+        "pkg/__init__.mojo": "comptime SHIFT = 3\n",
+    }
+    assert planned(support.write(tmp_path, files)).targets == ()
+    assert planned(support.write(tmp_path, {"pkg/__init__.mojo": "comptime SHIFT = 16\n"})).targets
+
+
 PLAIN = "def count(items: List[Int]) -> Int:\n    return len(items)\n"
 WORKFLOW = "jobs:\n  test:\n    steps:\n      - run: mojo run %s.mojo\n"
 PROJECT = FILLER | {

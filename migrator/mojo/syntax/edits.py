@@ -29,6 +29,8 @@ class Edit:
     start: int
     end: int
     pieces: tuple[Piece, ...] = ()
+    sees_to_comments: bool = False
+    """Whether the comments that it drops are meant to go."""
 
 
 def span(node: Node) -> Span:

@@ -62,7 +62,7 @@ def _replace_body(edits: EditSet, candidate: Candidate, proposal: Proposal) -> N
     if candidate.marked:
         lines = [*codegen.docstring(paragraphs(candidate, proposal)).splitlines(), *lines]
     text = "".join(f"\n{margin}{each}" if each else "\n" for each in indented_like(source, lines))
-    edits.replacements[module].append(Edit(start, end, (text,)))
+    edits.replacements[module].append(Edit(start, end, (text,), sees_to_comments=True))
 
 
 def _is_among(comment: str, lines: list[str]) -> bool:

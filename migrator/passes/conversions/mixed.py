@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from tree_sitter import Node
 
 from migrator.catalog.formats import FORMATS
 from migrator.catalog.machines import Machine, is_gpu
@@ -14,10 +15,11 @@ from migrator.catalog.stdlib import is_builtin
 from migrator.editing.edit_set import EditSet
 from migrator.editing.guarded import NO_GUARDS, guarded_expression
 from migrator.editing.imports import settle
-from migrator.mojo.names.scopes import standard_name
+from migrator.mojo.names.scopes import is_reference, standard_name
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import code_only, is_docstring, statements
+from migrator.mojo.syntax.nodes import code_only, is_docstring, parent, statements, text, walk
 from migrator.mojo.types.infer import Index
+from migrator.mojo.types.model import Type
 from migrator.mojo.usage.switches import switch_in
 from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
@@ -158,6 +160,8 @@ class Search:
             return "its code cannot be cut out of what surrounds it" if old.region.source else None
 
         for shape in usable:
+            if shape and old.has_its_cast and not (must or where.candidate.is_struct):
+                continue  # It would only spell the author's own guards in another way.
             made = self._placed(Proposal(old, guards=shape))
             is_whole = not made or not made.splice or (where.candidate.stays and not old.fixed)
             is_asked = not shape and (is_whole or where.risks) and not self._is_shared
@@ -233,6 +237,8 @@ class Search:
             lines = in_struct(index, old, lines) if old.gives.struct else lines
             return replace(made, splice=splices.into_arm(function, self.arm, lines))
         assert self.outline
+        replaced = [*self.outline.run, self.outline.tail]
+        ends = replace(ends, float_name=_name_for(index, function, replaced, ends.float_dtype))
         number = self.where.candidate.codecs.index(old) + 1
         write = partial(guarded_expression, made.guards or NO_GUARDS, old.form, old.encodes)
         return replace(made, splice=splices.into_slice(function, self.outline, ends, write, number))
@@ -306,6 +312,16 @@ class Search:
             lowered = new and splices.read_back(context.index, index, new, old, own)
             return old.rewritten(lowered) if lowered else None
         return None
+
+
+def _name_for(index: Index, function: Symbol, code: list[Node], dtype: str) -> str:
+    """Return the constant by which some code names a dtype, if it has one."""
+    for name in (node for piece in code for node in walk(piece) if node.type == "identifier"):
+        named = index.entity_of(function.module, name) if is_reference(name) else None
+        is_global = isinstance(named, Symbol) and parent(named.node).type == "module"
+        if is_global and index.type_of(function.module, name) == Type("DType", dtype=dtype):
+            return text(name)
+    return ""
 
 
 def _is_slower(made: Proposal) -> bool:

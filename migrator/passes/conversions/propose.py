@@ -62,8 +62,10 @@ def _best(
     has_cast = not codec.oddity or (native and _is_half_of_a_double(codec))
     new = _replacement(where, native=native, earlier=earlier) if has_cast else None
     is_fit = isinstance(new, Proposal) and not _is_too_slow(new)
-    if isinstance(new, Proposal) and new.casts and (native or not _is_slower(new)):
-        return new
+    if isinstance(new, Proposal) and new.casts:
+        is_respelled = new.guards and codec.has_its_cast
+        if native or not (_is_slower(new) or is_respelled):
+            return new
     # A struct's helpers are new code in any case. And a trial counts either kind of rewrite alike.
     if is_fit and ((candidate.kind == "struct" and not candidate.stays) or context.is_trial):
         return new

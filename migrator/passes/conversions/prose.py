@@ -10,6 +10,7 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import is_docstring, line, parent, parts, text, walk, within
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.reporter import Reporter
+from migrator.targets.claims import spellings
 
 
 def name_stale_prose(reporter: Reporter, proposals: list[Proposal]) -> None:
@@ -40,11 +41,21 @@ def name_stale_prose(reporter: Reporter, proposals: list[Proposal]) -> None:
 def _beside_repairs(proposal: Proposal) -> list[Node]:
     edited = {line(node) for node in proposal.splice.old} if proposal.splice else set()
     code = walk(proposal.codec.function.module.root) if proposal.repairs else ()
-    return [node for node in code if node.type == "comment" and line(node) in edited]
+    edits = proposal.splice.edits if proposal.splice else []
+    gone = {edit.end for edit in edits if edit.sees_to_comments}
+    beside = (node for node in code if node.type == "comment" and line(node) in edited)
+    return [node for node in beside if gone.isdisjoint(range(node.start_byte, node.end_byte + 1))]
+
+
+def _names_format(passage: list[Node], proposal: Proposal) -> bool:
+    """Return whether a passage says that a format's conversion shifts by some number of bits."""
+    names = "|".join(spellings(proposal.codec.form))
+    pattern = re.compile(rf"\b(?:{names})\b[^.\n]*(?:<<|>>) ?\d", re.IGNORECASE)
+    return any(pattern.search(text(node)) for node in passage)
 
 
 def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:
-    """Its docstring, the comments just above it or its slice, and other prose that names it."""
+    """Its docstring, the comments just above it or its slice, and other prose that is about it."""
     module, splice = function.module, proposal.splice
     gone = (
         splice.old if splice else [each for each in parts(function.body) if not is_docstring(each)]
@@ -68,5 +79,6 @@ def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:
         is_above = below == line(function.node) or (splice is not None and below == first)
         is_own = parent(each[0]) == function.body and each[0].type != "comment"
         is_named = not proposal.codec.region.nodes and any(name.search(text(e)) for e in each)
-        if is_above or is_own or (is_named and not within(each[0], function.body)):
+        is_heading = each is passages[0] and line(each[0]) == 1 and _names_format(each, proposal)
+        if is_above or is_own or is_heading or (is_named and not within(each[0], function.body)):
             yield each

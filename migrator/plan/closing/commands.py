@@ -70,8 +70,9 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         if command := _planned(planner, base | settings, assumed):
             commands.append(command)
     if not project.config.retype and (command := _retyping(planner, base, assumed)):
-        # Of five, the one for NaNs alone is the least needed.
-        commands = [*(commands if len(commands) < _MOST else commands[:1] + commands[2:]), command]
+        if len(commands) == _MOST:  # The first two change the least, so one of them will do.
+            commands.remove(min(commands[:2], key=lambda command: command.migrated))
+        commands.append(command)
     native = _with(planner, base | {"native": ["all"]})
     unmended = (decide(native, candidate) for candidate, way in ways.items() if way is None)
     natives = {_key(made.candidate): _by_native(made) for made in unmended if made.goes_ahead}
@@ -187,7 +188,7 @@ def _mending(planner: Planner, base: Settings, candidate: Candidate) -> list[str
 def _sparing(
     planner: Planner, settings: Settings, ways: dict[Candidate, list[str] | None]
 ) -> Settings:
-    """Name the targets, if the causes would also change one that follows a published rule."""
+    """Name the wrong targets, if the causes would also change one that follows a published rule."""
     project = planner.context.project
     going = [d for d in decide_all(_with(planner, settings), planner.candidates) if d.goes_ahead]
     spoilt = [made for made in going if made.candidate not in ways and _changes_finite(made)]
@@ -196,7 +197,7 @@ def _sparing(
     counts = Counter(candidate.name for candidate in planner.candidates)
     names = (
         c.name if counts[c.name] == 1 else f"{project.shown(c.symbol.module.path)}:{c.name}"
-        for c in (made.candidate for made in going if made not in spoilt)
+        for c in (made.candidate for made in going if made.candidate in ways)
     )
     return {"only": list(dict.fromkeys(names))}
 

@@ -123,6 +123,8 @@ class Goal:
                 form.min_normal_bits, 1 << 23
             ):  # A test for zero may have to take all below.
                 pairs.append((0, as_float(last + 1)))
+            if self.wanted.code(last + 1) == form.largest:  # It saturates too soon.
+                pairs.append((as_float(start), sizes[form.largest]))
             for ends in product((max(start - 1, 0), start), (last, last + 1)):
                 for wrong, right in (ends, ends[::-1]):
                     if right & 0xFF == 0:  # A bound is a round number.

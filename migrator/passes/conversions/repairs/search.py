@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from migrator.catalog.machines import Machine
 from migrator.editing.codegen import Ends
+from migrator.editing.comments import names_another_result
 from migrator.editing.edit_set import EditSet
 from migrator.editing.guarded import guard_lines
 from migrator.editing.imports import settle
@@ -92,6 +93,8 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
         ends = search.with_library(Ends("", ""))
         own = [n for n in nodes if enclosing(n, "function_definition") == old.function.node]
         found = search.among(special_results(own, old.gives.dtype, ends))
+    if not found and old.has_its_cast and not old.region.nodes:  # A guard may only be in the way.
+        found = search.among(shortened_tests(old.function.body))
     if not found and search.goal.are_nans(search.left):
         found = search.with_guards()
     if not found and (len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes):
@@ -159,11 +162,14 @@ class _Search:
         slips = sorted(slips, key=lambda slip: slip.node.start_byte)
         said = map(str, slips)
         edits, nodes = [slip.edit for slip in slips], [slip.node for slip in slips]
-        lines = [slip.meant for slip in slips if slip.needs_import]
+        lines = [slip.meant for slip in slips if slip.special]
+        module = self.old.function.module
+        remarks = (names_another_result(module, s.node, s.special) for s in slips if s.special)
+        edits += filter(None, remarks)
         return self.nothing._replace(edits=edits, old=nodes, lines=lines, repairs=tuple(said))
 
     def edited(self, slips: list[Slip]) -> Codec | None:
-        if any(slip.needs_import for slip in slips):
+        if any(slip.special for slip in slips):
             return self._read(self._with(self._splice(slips)), self.nothing)
         module = self.old.function.module
         source = render(module.source, [slip.edit for slip in slips])

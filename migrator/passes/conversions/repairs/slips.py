@@ -66,7 +66,8 @@ class Slip(NamedTuple):
 
     node: Node
     meant: str
-    needs_import: bool = False
+    special: str = ""
+    """`nan` or `infinity`, if that is what it gives. The library's name for it needs an import."""
 
     @property
     def edit(self) -> Edit:
@@ -147,8 +148,8 @@ def special_results(nodes: list[Node], dtype: str, ends: Ends) -> Iterator[Slip]
     for node in nodes:
         value = next(iter(parts(node)), None) if node.type == "return_statement" else None
         if value and _CONSTANT.fullmatch(text(value)):
-            for name in (ends.nan, ends.inf):
-                yield Slip(value, f"{name}[DType.{dtype}]()", needs_import=True)
+            for special, name in (("nan", ends.nan), ("infinity", ends.inf)):
+                yield Slip(value, f"{name}[DType.{dtype}]()", special)
 
 
 def shortened_tests(body: Node) -> Iterator[Slip]:
