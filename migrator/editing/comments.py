@@ -56,8 +56,8 @@ def worth_keeping(
 ) -> list[str]:
     """Return the text of those comments that do more than explain the steps of `code`.
 
-    A comment explains steps if each of its words is the field's, or is in that code. So does
-    one that speaks of the results for a cause that is `changed`. Adjacent lines are one comment.
+    A comment explains steps if each of its words is the field's, or is in that code. Adjacent lines
+    are one comment, less its sentences about the results for a cause that is `changed`.
     """
     known = _step_words() | _words(code_only(code).decode(errors="replace"))
     passages: list[list[Node]] = []
@@ -68,26 +68,42 @@ def worth_keeping(
         else:
             passages.append([comment])
 
+    topics = [table("templates")["prose"][cause] for cause in changed]
     kept = []
     for passage in passages:
         lines = [text(comment).rstrip() for comment in passage]
+        if _words(" ".join(lines)).isdisjoint(_tags()):
+            current = (rows for rows in _sentences(lines) if not _speaks_of(topics, rows))
+            lines = [row for rows in current for row in rows]
         said = _words(" ".join(lines))
         is_heading = any(map(_BANNER.search, lines)) and said.isdisjoint(_tags())
-        topics = (table("templates")["prose"][cause] for cause in changed)
-        is_outdated = any(re.search(topic, " ".join(lines), re.IGNORECASE) for topic in topics)
-        if is_outdated and said.isdisjoint(_tags()):
-            continue
         if not said <= known and not (is_heading and len(said) <= 4):
             kept += lines
     return kept
+
+
+def _sentences(lines: list[str]) -> list[list[str]]:
+    """Divide comment lines wherever a sentence ends with its line."""
+    found: list[list[str]] = []
+    for row in lines:
+        is_new = not found or found[-1][-1].endswith((".", "!", "?"))
+        if is_new or (row.lstrip("# ")[:2].istitle() and not found[-1][-1].endswith(",")):
+            found.append([])
+        found[-1].append(row)
+    return found
+
+
+def _speaks_of(topics: list[str], lines: list[str]) -> bool:
+    return any(re.search(topic, " ".join(lines), re.IGNORECASE) for topic in topics)
 
 
 def names_another_result(module: Module, value: Node, cause: str) -> Edit | None:
     """Return the removal of a remark like `# Zero`, behind a value that becomes a special one."""
     end_of_line = line_end(module.source, value.end_byte)
     for comment in comments_between(module, value.end_byte, end_of_line):
-        is_right = re.search(table("templates")["prose"][cause], text(comment), re.IGNORECASE)
-        if not is_right and not worth_keeping(module, [comment], value.text or b""):
+        prose, said = table("templates")["prose"], [text(comment)]
+        is_other = _speaks_of([prose["result"]], said) and not _speaks_of([prose[cause]], said)
+        if is_other and not worth_keeping(module, [comment], value.text or b""):
             start = len(module.source[: comment.start_byte].rstrip())
             end = len(module.source[: comment.end_byte].rstrip())
             return Edit(start, end, sees_to_comments=True)

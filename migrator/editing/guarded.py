@@ -55,7 +55,7 @@ def _returns(cases: list[_Case]) -> list[str]:
 
 def guarded_expression(shape: Shape, form: Format, encodes: bool, ends: Ends) -> str:
     """With guards, it evaluates the argument more than once."""
-    writer = _Writer(shape, form, ends, has_locals=False)
+    writer = _Writer(shape, form, ends, has_locals=False, is_statement=False)
     cases, whole = writer.encoder() if encodes else writer.decoder()
     for each in cases[::-1]:
         whole = (
@@ -87,6 +87,8 @@ class _Writer:
     ends: Ends
     has_locals: bool
     tests_the_sign: bool = True
+    is_statement: bool = True
+    """Whether each guard becomes an `if`, and no part of one expression."""
     locals: list[str] = field(default_factory=list)
 
     def local(self, name: str, value: str) -> str:
@@ -200,11 +202,7 @@ class _Writer:
         if code != given and self.shape.guards:
             code = self.local("code", code)
         cases: dict[str, _Case] = {}
-        twins = {
-            g: replace(g, start=g.start + form.sign_bit, end=g.end + form.sign_bit)
-            for g in self.shape.guards
-        }
-        twins = {g: twin for g, twin in twins.items() if twin in self.shape.guards and form.signed}
+        twins = {g: twin for g in self.shape.guards if (twin := self._twin(g))}
         for each in (guard for guard in self.shape.guards if guard not in twins.values()):
             top = form.sign_bit - 1 if each in twins else 2**form.bits - 1
             masked = code if ends.code_dtype in FORMATS or self.has_locals else given
@@ -214,6 +212,8 @@ class _Writer:
             needed = [bound for bound in bounds if bound not in ((">=", 0), ("<=", top))]
             test = self._all([self._compare(tested, way, self._hex(at)) for way, at in needed])
             result = self._number(as_float(each.positive))
+            if each in twins and twins[each].positive != each.positive:
+                result = f"-{result} if {masked} & {self._hex(form.sign_bit)} != 0 else {result}"
             cases.setdefault(result, _Case([], result)).tests.append(test)
         native = (
             given if ends.code_dtype in FORMATS else f"{ends.bitcast}[{ends.format_name}]({code})"
@@ -221,10 +221,18 @@ class _Writer:
         if ends.float_dtype == form.dtype:
             return [*cases.values()], native
         if ends.vector:
-            return [
-                *cases.values()
-            ], f"{native}.cast[{ends.float_name or f'DType.{ends.float_dtype}'}]()"
+            dtype = ends.float_name or f"DType.{ends.float_dtype}"
+            return [*cases.values()], f"{native}.cast[{dtype}]()"
         return [*cases.values()], f"{spell_scalar(ends.float_dtype)}({native})"
+
+    def _twin(self, guard: Guard) -> Guard | None:
+        """Return the guard for the same codes with the sign set, if one test can serve both."""
+        sign = self.form.sign_bit
+        same = replace(guard, start=guard.start + sign, end=guard.end + sign)
+        wanted = [same]
+        if guard.positive == INFINITY and not self.ends.vector and self.is_statement:
+            wanted.append(replace(same, positive=INFINITY | SIGN, negative=INFINITY | SIGN))
+        return next((twin for twin in wanted if sign and twin in self.shape.guards), None)
 
     def _number(self, value: float) -> str:
         ends, dtype = self.ends, self.ends.float_dtype

@@ -45,10 +45,7 @@ class Binding:
     the library's. A search may ask for such a graph. No rewrite ever rests on one.
     """
     left_out: frozenset[int] = frozenset()
-    """The ids of statements that are taken to do anything to memory, and nothing else.
-
-    That gives a sketch, which serves only to rule a function out.
-    """
+    """The ids of statements to pass over. That gives a sketch, which only rules a function out."""
 
     def of(self, function: Symbol) -> "Binding":
         """Return it in the one form that it has among all that give a function the same graph."""

@@ -123,7 +123,18 @@ def _has_binades(program: ir.Program, form: Format, machine: Machine) -> bool:
         small, large = np.split(run.value.lo.astype(np.float64), 2)
         # A logarithmic code has binades too, but its values need all of a float's digits.
         is_short = np.frexp(small)[0] * 2**16 % 1 == 0
-        return bool((known & is_short & (large == small * 4)).mean() >= _MOST)
+        holds = known & (large == small * 4)
+        if (holds & is_short).mean() >= _MOST:
+            return True
+        return bool(holds.mean() >= _MOST) and _is_evenly_spaced(program, form, machine)
+
+
+def _is_evenly_spaced(decoder: ir.Program, form: Format, machine: Machine) -> bool:
+    """Return whether the values from 1 up to 2 lie on a line, as with a divisor that is one off."""
+    codes = form.one + np.linspace(0, (1 << form.mantissa) - 1, 4).astype(np.int64)
+    values = tabulate.run_on(decoder, machine, codes, rough=True).value.lo.astype(np.float64)
+    slopes = np.diff(values) / np.diff(codes)
+    return bool(slopes[0] > 0 and np.allclose(slopes, slopes[0], rtol=1e-3, atol=0))
 
 
 def twin_of(form: Format) -> Format | None:

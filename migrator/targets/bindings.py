@@ -41,8 +41,7 @@ def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[S
     formals = _set_by_calls(index, function)
     modes = {formal.name: list(_modes(index, function, formal)) for formal in formals}
     if not sizes:
-        types = {f.name: index.annotated(function.module, f.annotation).name for f in formals}
-        formals = [f for f in formals if modes[f.name] or types[f.name] != "Int"]
+        formals = [formal for formal in formals if formal.name not in size_names(index, function)]
     if not formals:
         return [()]
     defaults = {
@@ -63,6 +62,19 @@ def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[S
             for settings in list(distinct.values()):
                 add((*(other for other in settings if other.name != formal.name), mode))
     return list(distinct.values())
+
+
+def size_names(index: Index, function: Symbol) -> set[str]:
+    """Return the parameters and further arguments that are Ints, and that select no mode."""
+    known: dict[Symbol, set[str]] = index.kept.setdefault(size_names, {})
+    if function not in known:
+        known[function] = {
+            formal.name
+            for formal in _set_by_calls(index, function)
+            if index.annotated(function.module, formal.annotation).name == "Int"
+            and not any(_modes(index, function, formal))
+        }
+    return known[function]
 
 
 def _set_by_calls(index: Index, function: Symbol) -> list[Formal]:

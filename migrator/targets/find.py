@@ -69,7 +69,10 @@ def find_candidates(
             inner = slices_in(index, function, project.machine, known, exhaustive=exhaustive)
             # A call that gives a parametric codec a wrong setting is where the fault lies.
             right = {f for f in known if not any(codec.is_faulty for codec in whole.get(f, ()))}
-            if whole[function][0].calls_any(right) or not all(codec.is_faulty for codec in inner):
+            outer = whole[function][0]
+            # A part that may be meant for the same format, with the wrong bias, is no other one.
+            holds_one = any(not codec.is_faulty and codec.rival != outer.form for codec in inner)
+            if holds_one or outer.calls_any(right):
                 del whole[function]
     known |= whole.keys()
     known |= {f for module in modules for f in _functions(index, module, generated=True)}

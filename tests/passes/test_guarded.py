@@ -132,8 +132,10 @@ def test_the_file_s_own_heading_and_name_for_a_dtype(tmp_path):
 
 
 def test_an_outdated_comment_does_not_turn_up_above_the_function(tmp_path):
-    code = LOADER.replace("Float32:\n", "Float32:\n    # Our files never hold a NaN.\n", 1)
-    assert "Our files" not in after(planned(tmp_path, code, native=["all"]), "a.mojo")
+    remarks = "    # Ported from the vendor's kit.\n    # Our files never hold a NaN.\n"
+    code = LOADER.replace("Float32:\n", f"Float32:\n{remarks}", 1)
+    new = after(planned(tmp_path, code, native=["all"]), "a.mojo")
+    assert "Our files" not in new and "    # Ported from the vendor's kit.\n" in new
 
 
 @pytest.mark.parametrize(("flag", "known"), [("--accept", "subnormals"), ("--machines", "x86-64")])

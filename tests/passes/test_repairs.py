@@ -227,6 +227,72 @@ def test_guards_around_the_cast_are_mended_and_not_respelled(tmp_path):
     assert support.after(plan, "a.mojo").endswith(GUARDED_CAST.replace(" or isnan(x)", ""))
 
 
+BY_ARITHMETIC = """from std.math import inf, ldexp, nan
+
+def widen(raw: UInt{bits}) -> Float32:
+    var e = Int((raw >> {mantissa}) & 31)
+    var part = Float32(Int(raw & {mask})) / {unit}
+    var size: Float32
+    if e == 31:
+        if part != 0:
+            return nan[DType.float32]()
+        size = inf[DType.float32]()
+    elif e == 0:
+        size = ldexp(part, Int32(-BIAS) + 1)
+    else:
+        size = ldexp(1.0 + part, Int32(e - BIAS))
+    return -size if raw >> ({bits} - 1) != 0 else size
+
+comptime BIAS = {bias}
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "slip", "dtype"),
+    [
+        ({"bits": 16, "mantissa": 10, "mask": 1023, "unit": 1024.0}, {"unit": 1023.0}, "float16"),
+        ({"bits": 8, "mantissa": 2, "mask": 3, "unit": 4.0}, {"bias": 16}, "float8_e5m2"),
+    ],
+)
+def test_a_slip_that_spoils_nearly_every_value(right, slip, dtype, tmp_path):
+    right = right | {"bias": 15}
+    plan = planned(
+        tmp_path, BY_ARITHMETIC.format(**right | slip), accept=["rounding", "subnormals"]
+    )
+    assert [(target.kind, target.dtype) for target in plan.targets] == [("function", dtype)]
+    assert support.after(plan, "a.mojo") == BY_ARITHMETIC.format(**right)
+
+
+SMALL = """from std.memory import bitcast
+
+@fieldwise_init
+struct Small(Copyable, ImplicitlyCopyable, Movable):
+    var bits: UInt{}
+
+    def to_f32(self) -> Float32:
+        {}
+
+def read(x: Small) -> Float32:
+    return x.to_f32()
+"""
+AS_E4M3 = """var e = Int(self.bits >> 3) & 15
+        var m = Float32(self.bits & 7)
+        var size = m / 512 if e == 0 else (1 + m / 8) * Float32(1 << e) / 128
+        return -size if self.bits >= 128 else size"""
+
+
+def test_two_structs_of_one_name_both_become_native(tmp_path):
+    wide = SMALL.format(16, "return bitcast[DType.float32](UInt32(self.bits) << 16)")
+    support.write(tmp_path, {"a.mojo": wide, "b.mojo": SMALL.format(8, AS_E4M3)})
+    plan = migrator.plan_migration(tmp_path, native=["all"])
+    assert [target.status for target in plan.targets] == ["migrated", "migrated"]
+
+
+def test_a_method_with_the_wrong_bias_and_a_caller(tmp_path):
+    plan = planned(tmp_path, SMALL.format(8, AS_E4M3.replace("/ 128", "/ 64")), accept=[])
+    assert plan.targets and support.found(plan, "analysis-failed") == []
+
+
 def test_a_repaired_function_gives_the_cast_s_values(version, tmp_path):
     check = """
 

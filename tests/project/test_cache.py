@@ -155,6 +155,11 @@ def quantise(block: List[Float32], mut out: List[Float8_e4m3fn]):
 BIGGER = "def bigger(a: Float32, b: Float32) -> Float32:\n    return {}\n"
 ELSEWHERE = {
     "a new carrier": (SUMS, MAKER.format("Float32"), MAKER.format("Float8_e4m3fn")),
+    "a constant": (
+        "from maker import BIG\n\ndef top() -> Float8_e4m3fn:\n    return Float8_e4m3fn(BIG)\n",
+        "comptime BIG = 400.0\n",
+        "comptime BIG = 500.0\n",
+    ),
     "a generic callee": (USES_GENERIC, GENERIC.format("a"), GENERIC.format("a + a")),
     "a maximum": (BLOCK, BIGGER.format("a + b"), BIGGER.format("max(a, b)")),
 }
@@ -169,6 +174,34 @@ def test_hazards_and_quantisers_follow_an_edit_elsewhere(edit, home, tmp_path):
     assert before != planned(tmp_path) == make_plan(Project(tmp_path, {}))
     support.write(tmp_path, {"maker.mojo": first})
     assert planned(tmp_path) == before
+
+
+HELPERS = """# migrate-dtypes: v1 target=Odd dtype=float8_e4m3fn encode=odd_pack decode=odd_unpack
+
+def odd_pack(x: Float32) -> Scalar[DType.float8_e4m3fn]:
+    return (x / 2).cast[DType.float8_e4m3fn]()
+
+def odd_unpack(value: Scalar[DType.float8_e4m3fn]) -> Float32:
+    return value.cast[DType.float32]() * 2
+"""
+BOX = """from dtype_helpers import odd_pack
+
+struct Box:
+    var code: Float8_e4m3fn
+
+def fill(mut box: Box, x: Float32):
+    box.code = {}
+
+def read(box: Box) -> Float32:
+    return box.code.cast[DType.float32]()
+"""
+
+
+def test_a_field_that_another_function_now_fills(home, tmp_path):
+    files = {"dtype_helpers.mojo": HELPERS, "box.mojo": BOX.format("Float8_e4m3fn(x)")}
+    assert support.found(planned(support.write(tmp_path, files)), "nonstandard-read") == []
+    support.write(tmp_path, {"box.mojo": BOX.format("odd_pack(x)")})
+    assert support.found(planned(tmp_path), "nonstandard-read") == [("box.mojo", 10)]
 
 
 def test_a_name_that_a_package_gives_its_modules(home, tmp_path):

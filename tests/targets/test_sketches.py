@@ -36,6 +36,31 @@ BODIES = {
             continue
         out[i] = (1 + m / 8) * exp2(Float32(e - 7))
 """,
+    "read twice": """
+    var seen = 0
+    for i in range(len(codes)):
+        var low = UInt32(codes[i] & 0xFF) << 16
+        seen += 1
+        out[i] = bitcast[DType.float32](UInt32(codes[i] >> 8) << 24 | low)
+""",
+    "stored and read": """
+    var seen = 0
+    var words = List[UInt32](length=1, fill=0)
+    for i in range(len(codes)):
+        words[0] = UInt32(codes[i]) << 16
+        seen += 1
+        out[i] = bitcast[DType.float32](words[0])
+""",
+    "a small table": """
+    var halves = SIMD[DType.float32, 2](0, 0.5)
+    for i in range(len(codes)):
+        var code = codes[i] & 15
+        var e = Int(code >> 1) & 3
+        var m = Int(code & 1)
+        var part = halves[m]
+        var size = part if e == 0 else (1 + part) * exp2(Float32(e - 1))
+        out[i] = -size if code >= 8 else size
+""",
     "a table from another loop": """
     var sizes: List[Float32] = [0, 0.5, 1, 1.5, 2, 3, 4, 6]
     for i in range(len(codes)):
@@ -74,6 +99,20 @@ def test_no_whole_graph_and_no_sample_for_other_code(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "sampled", lambda *_: pytest.fail("sampled"))
     plan, searched = sketches_of(tmp_path, monkeypatch)
     assert (plan.targets, plan.findings, searched) == ((), (), [True])
+
+
+def test_a_generic_quantiser_is_judged_at_each_of_its_integers(tmp_path):
+    code = """def quantise[dt: DType, top: Int](block: SIMD[DType.float32, 32]) -> SIMD[dt, 32]:
+    var peak = max(abs(block).reduce_max(), 1e-9)
+    return (block / (peak / Float32(top))).cast[dt]()
+
+def go(xs: SIMD[DType.float32, 32], spread: Float32) -> SIMD[DType.float8_e4m3fn, 32]:
+    if spread > 4:
+        return quantise[DType.float8_e4m3fn, 448](xs)
+    return quantise[DType.float8_e4m3fn, 512](xs)
+"""
+    plan = make_plan(Project(support.write(tmp_path, {"a.mojo": code}), {}))
+    assert support.found(plan, "scale-clips") == [("a.mojo", 3)]
 
 
 @pytest.mark.parametrize("wrong", ["x < 1 and x >= 0.0625", "x >= 1 and x <= 16"])

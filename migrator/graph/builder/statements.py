@@ -32,7 +32,6 @@ from migrator.mojo.types.results import method_parts
 
 _IDLE = ("pass_statement", "import_statement", "import_from_statement")
 _ASSIGNING = ("assignment", "augmented_assignment", "named_expression")
-_LEFT_OUT = nodes.Unmodelled("left out", "a statement that is left out")
 Arm = tuple[Syntax, Callable[[], Node], Callable[[], Flow]]
 """A clause, what builds its test, and what builds its body."""
 
@@ -70,8 +69,8 @@ class Statements(Assignments):
         exits, when, leaves = list[Exit](), self.when, False
         for statement in listed:
             if statement.id in self.binding.left_out:
-                self.effect("opaque", _LEFT_OUT, statement)
-            elif flow := self._statement(statement):
+                continue
+            if flow := self._statement(statement):
                 exits += flow.exits
                 self.state, leaves = flow.end, flow.leaves
                 self.when += tuple(negation(way.test) for way in flow.exits)

@@ -6,9 +6,11 @@ from tree_sitter import Node
 
 from migrator.catalog.formats import NATIVE, Format
 from migrator.catalog.rules import Rule
+from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, parent, text, unwrap
 from migrator.mojo.types import model as t
+from migrator.mojo.types.infer import Index
 from migrator.passes.hazards.inspection import Inspection
 from migrator.passes.matching import Captures
 
@@ -46,7 +48,7 @@ def e8m0_literal(at: Inspection, rule: Rule, captures: Captures) -> None:
 
 def fp8_literal(at: Inspection, rule: Rule, captures: Captures) -> None:
     for node, form in _literals(at, captures["site"]):
-        size = _size(at, node)
+        size = _size(at.index, at.module, node)
         if form.bits != 8 or form.is_scale or not size:
             continue
         largest = (1 + (form.largest % 2**form.mantissa) / 2**form.mantissa) * 2.0 ** (
@@ -64,18 +66,14 @@ def fp8_literal(at: Inspection, rule: Rule, captures: Captures) -> None:
             )
 
 
-def _size(at: Inspection, node: Node, depth: int = 0) -> float | None:
+def _size(index: Index, module: Module, node: Node, depth: int = 0) -> float | None:
     node = unwrap(node)
     if node.type == "unary_operator":
-        return _size(at, child(node, "operand"), depth)
-    symbol = at.index.entity_of(at.module, node)
-    if (
-        isinstance(symbol, Symbol)
-        and symbol.kind == "constant"
-        and symbol.module is at.module
-        and depth < 8
-    ):
-        return _size(at, child(symbol.node, "right"), depth + 1)
+        return _size(index, module, child(node, "operand"), depth)
+    symbol = index.entity_of(module, node)
+    if isinstance(symbol, Symbol) and symbol.kind == "constant" and depth < 8:
+        value = symbol.node.child_by_field_name("right")
+        return _size(index, symbol.module, value, depth + 1) if value else None
     try:
         return float(text(node)) if node.type == "float" else float(int(text(node), 0))
     except (ValueError, OverflowError):

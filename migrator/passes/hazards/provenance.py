@@ -94,6 +94,8 @@ def _sources(at: Inspection, symbol: Symbol) -> Iterator[Node]:
         return
     if value := symbol.node.child_by_field_name("right"):
         yield value
+    if symbol.owner:  # Any code in its file may come to assign to a field.
+        at.reporter.withheld += 1
     for name in symbol.module.occurrences([symbol.name.encode()]):
         use = (
             parent(name)

@@ -36,7 +36,9 @@ def second_step(context: Context, first: Step, going: list[Decision]) -> Step | 
         if each.first_step
         for module in [first.after.all[migrations[each.candidate.symbol].path]]
         for marked in marked_candidates(later.index, project, module)
-        if isinstance(marked, Candidate) and marked.name == each.candidate.name
+        if isinstance(marked, Candidate)
+        and marked.name == each.candidate.name
+        and marked.symbol.name in migrations[each.candidate.symbol].helpers.values()
     }
     decisions = [proposed(later, marked, native=each.native) for marked, each in origins.items()]
     decisions = disentangled(context.index, decisions)

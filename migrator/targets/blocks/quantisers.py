@@ -72,7 +72,7 @@ def find_quantisers(
     log.rests_on(encoding.basis)
     pending = encoding.listed(log)
     for function in pending:
-        search = found[function] = _Search(index, function, machine, slices, encoding)
+        search = found[function] = _Search(index, function, machine, slices, encoding, exhaustive)
         if exhaustive or _takes_floats(index, function) or may_reduce(index, function):
             with confined_to(index, function.module, function.node):
                 search.run()
@@ -104,6 +104,7 @@ class _Search:
     machine: Machine
     slices: list[Codec]
     encoders: Encoders
+    exhaustive: bool
     quantisers: list[Quantiser] = field(default_factory=list)
     entered: set[Symbol] = field(default_factory=set)
     """The callees that encode for it."""
@@ -134,7 +135,7 @@ class _Search:
         spelled = tuple(f"{setting.name}={setting.spelling}" for setting in settings)
         graph = graph_at(self.index, self.function, settings, hopes=True)
         view = OneElement(graph, self.machine)
-        sinks = Sinks(self.index, view, self.slices, self.encoders)
+        sinks = Sinks(self.index, view, self.slices, self.encoders, exhaustive=self.exhaustive)
         found = list(sinks.within(view.top, []))
         self.entered |= sinks.entered
         self.quantisers += filter(None, (_quantiser(view, sink, spelled, found) for sink in found))

@@ -10,10 +10,11 @@ from migrator.graph import nodes
 from migrator.graph.inputs import inputs_of
 from migrator.graph.model import Callee, Site
 from migrator.graph.nodes import Node, in_order, make
-from migrator.graph.values import INT, DType, Literal, Thing, Value
+from migrator.graph.values import DType
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.types.infer import Index
 from migrator.prover import ir, recognise, tabulate
+from migrator.targets.bindings import size_names
 from migrator.targets.blocks.element import OneElement
 from migrator.targets.blocks.formulas import quotient, reduced, sources
 from migrator.targets.blocks.scopes import Scope, closures_in
@@ -41,6 +42,8 @@ class Sinks:
         view: OneElement,
         slices: list[Codec],
         encoders: Encoders,
+        *,
+        exhaustive: bool,
     ) -> None:
         """`slices` has the encoders that are written inline."""
         self.index, self.view, self.slices, self.encoders = index, view, slices, encoders
@@ -48,7 +51,9 @@ class Sinks:
         self.last_encode: int | None = None
         """The order of the function's last site at which something may be encoded."""
         self._order = 0
-        self._sizes: dict[Hashable, list[object]] = {}
+        self.exhaustive = exhaustive
+        self._unscaled: dict[Hashable, list[object]] = {}
+        """The calls that scale nothing, with their sizes. At other sizes they do not either."""
         self.encoded: list[Node] = []
         """Every value that is handed to a cast, or to a function that may encode it."""
 
@@ -105,23 +110,26 @@ class Sinks:
         """A closure is taken to run where it is handed to something, as the body of a loop."""
         closures = closures_in(use)
         for called in [*closures, use] if use.op != "opaque" else closures:
-            if called.op == "closure" or (
-                self._may_encode(called.value) and self._is_new(scope, called)
-            ):
-                inner = scope.enter(called, use.args[0] if use.dtype == nodes.MEMORY else None)
-                if inner:
-                    self.entered.add(inner.graph.function)
-                    yield from self.within(inner, when)
+            if called.op != "closure" and not self._may_encode(called.value):
+                continue
+            rest, sizes = self._less_sizes(scope, called)
+            if self._unscaled.get(rest, sizes) != sizes:
+                continue
+            if inner := scope.enter(called, use.args[0] if use.dtype == nodes.MEMORY else None):
+                self.entered.add(inner.graph.function)
+                found = list(self.within(inner, when))
+                if not self.exhaustive and not any(quotient(sink.value) for sink in found):
+                    self._unscaled[rest] = sizes
+                yield from found
 
-    def _is_new(self, scope: Scope, call: Node) -> bool:
-        """Return whether a call is more than an earlier one at other sizes."""
-        values = call.value.binding.values
-        operands = [arg for arg in call.args if arg.dtype != nodes.MEMORY]
-        sizes: list[object] = [thing for _, thing in values if _is_size(thing)]
-        sizes += [arg for arg in operands if arg.is_constant and arg.dtype == "int64"]
-        rest = (thing for thing in (*(t for _, t in values), *operands) if thing not in sizes)
-        first = self._sizes.setdefault((scope, call.value.function, *rest), sizes)
-        return first == sizes
+    def _less_sizes(self, scope: Scope, call: Node) -> tuple[Hashable, list[object]]:
+        """Return a call without the Int constants that are no modes, and then those constants."""
+        callee: Callee = call.value
+        operands = (arg for arg in call.args if arg.dtype != nodes.MEMORY)
+        given = [*callee.binding.values, *zip(callee.names, operands, strict=False)]
+        names = size_names(self.index, callee.function)
+        sizes = [pair for pair in given if pair[0] in names and _is_constant(pair[1])]
+        return (scope, callee.function, *(pair for pair in given if pair not in sizes)), [*sizes]
 
     def _may_encode(self, callee: Callee) -> bool:
         """Of the dtypes that a generic function is given, one has to be that of an element."""
@@ -173,9 +181,8 @@ class Sinks:
         return None
 
 
-def _is_size(thing: Thing) -> bool:
-    is_int = isinstance(thing, Value) and thing.kind == INT
-    return is_int or (isinstance(thing, Literal) and isinstance(thing.number, int))
+def _is_constant(given: object) -> bool:
+    return not isinstance(given, Node) or given.is_constant
 
 
 def _is_tested(scope: Scope, code: Node) -> bool:

@@ -18,10 +18,9 @@ _EXTREME = re.compile(rb"(?:\b|_)(?:max|min)(?:_and_broadcast)?[(\[]")
 _ORDERING = re.compile(rb"[^<>-][<>][^<>]|\.(?:lt|le|gt|ge)\(")
 _LOOPS = (b"for", b"while")
 _CALLED = re.compile(rb"(\w+)(?:\[[^()]*\])?\(")
-_SIXTEEN = rb"(?:16|0x10)\b"
-_HALVES = re.compile(
-    rb"<<|>>|[*/%%=][\s(]*(?:[\w.\[\], ]+\()?%s|\b%s\)* *\*" % (_SIXTEEN, _SIXTEEN)
-)
+_HALVES = re.compile(rb"<<|>>|\b16\b|0x10\b")
+_COUNT = re.compile(rb"(?:range\(|[=!]= |< |\[\w+, |assert_equal\(len\(\w+\), )16\b")
+"""A 16 that counts elements."""
 
 
 class Encoders:
@@ -113,8 +112,8 @@ def _may_reduce(code: bytes) -> bool:
 
 
 def may_split_bytes(index: Index, function: Symbol) -> bool:
-    """Return whether a function, or any that it calls, has a shift or a factor of 16."""
-    return any(_HALVES.search(_code(reached)) for reached in _reached(index, function))
+    """Return whether a function, or any that it calls, has a shift or computes with 16."""
+    return any(_HALVES.search(_COUNT.sub(b"", _code(f))) for f in _reached(index, function))
 
 
 def _reached(index: Index, function: Symbol) -> Iterator[Symbol]:

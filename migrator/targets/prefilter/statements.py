@@ -123,26 +123,28 @@ def unrelated(function: Symbol, is_ingredient: Callable[[bytes], bool]) -> froze
     picked, derived = _downstream(listed, seeds)
     needed = _add_upstream(listed, picked, seeds, derived)
 
-    _add_writing_calls(function, listed, picked, needed)
+    _add_overwriting(function, listed, picked, needed)
     if sum(len(s.code) for s in picked) > _WORTH * sum(len(s.code) for s in listed):
         return None
     left_out = (s for s in listed if s not in picked and s.code.strip() != b"return")
     return frozenset(statement.node.id for statement in left_out)
 
 
-def _add_writing_calls(
+def _add_overwriting(
     function: Symbol, listed: list[_Statement], picked: set[_Statement], needed: set[bytes]
 ) -> None:
-    """What a variable starts as may be no constant after all, if a call can write to it."""
+    """Pick what may overwrite a constant or a stored value, but not all that it needs in turn."""
     varying = {name for statement in picked for name in statement.writes}
     varying |= {formal.name.encode(errors="replace") for formal in function.formals}
     starts = (s for s in picked if s.node.type != "constant_declaration")
     blank = (s for s in starts if varying.isdisjoint(s.names - s.writes))
     constants = needed & {name for statement in blank for name in statement.writes}
+    filled = {name.partition(b" ")[0] for name in varying if b" " in name}
     for statement in listed:
         is_closure = statement.node.type == "function_definition"
         handed = statement.names if is_closure else _HANDED.findall(statement.code)
-        outer = None if constants.isdisjoint(handed) else statement
+        is_idle = constants.isdisjoint(handed) and filled.isdisjoint(statement.names)
+        outer = None if is_idle else statement
         while outer and outer not in picked:
             picked.add(outer)
             outer = outer.outer
@@ -177,7 +179,9 @@ def _add_upstream(
     needed: set[bytes] = set()
     pending = list(picked)
     for statement in pending:
-        reads = statement.names if statement in seeds else statement.reads(derived)
+        reads = (
+            statement.names if statement in seeds else statement.reads(derived | statement.tables)
+        )
         names = (reads | statement.writes) - needed
         needed |= names
         more = [writer for name in names for writer in writers.get(name, ())]

@@ -89,7 +89,7 @@ def calls(index: Index, function: Symbol) -> Iterator[Use | None]:
             yield None
         elif node.value.function is function:
             operands = dict(zip(node.value.names, node.args[node.op == "invoke" :], strict=False))
-            given = operands.get(function.inputs[0].name)
+            given = operands.get([*function.inputs, *function.formals][0].name)
             sites = [site for site in graph.sites.get(value.expr, ()) if site.syntax == call]
             tests = tests_for(graph, value.expr, sites[0].when if sites else ())
             yield Use(graph, given, value.expr, tests) if given else None

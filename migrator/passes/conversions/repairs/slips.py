@@ -215,7 +215,8 @@ def _widened_first(node: Node) -> Iterator[Slip]:
     if node.type != "call" or not re.fullmatch(r"U?Int\d*", name) or len(arguments(node)) != 1:
         return
     inner = unwrap(arguments(node)[0][1])
-    if (sign := field_text(inner, "operator")) in ("<<", "*", "+", "-"):
+    sign = field_text(inner, "operator")
+    if inner.type == "binary_operator" and sign in ("<<", "*", "+", "-"):
         new = f"{name}({text(unwrap(child(inner, 'left')))}) {sign} {field_text(inner, 'right')}"
         yield Slip(node, new if demand(node) <= LEVELS[sign] else f"({new})")
 
@@ -249,6 +250,8 @@ def _near(node: Node, number: float, form: Format) -> list[float]:
     if node.type == "float":
         own = [unit, 1 / unit, least, least / unit, unit / least, 2.0 ** (127 - form.bias)]
         is_power = np.frexp(number)[0] == 0.5
+        if abs(number - unit) == 1:
+            return [unit]
         return [number * 2, number / 2, *(own if is_power else [])]
     whole, above = int(number), field_text(parent(node), "operator")
     if above.startswith(("<<", ">>")):
