@@ -64,6 +64,10 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
     planner.seen.append((first.done.changes, []))
     if not base and not project.config.retype:
         planner.trials.unrefused.append(first.done)
+        is_plain = not (project.config.accept or project.config.native)
+        if is_plain and any(made.blocks for made in first.done.attempt.decisions):
+            decisions = decide_all(first.context, first.candidates)
+            planner.trials.note([d for d in decisions if is_listed(first.context, d)], first.done)
     ways: dict[Candidate, list[str] | None] = {}
     commands = []
     for settings in _choices(planner, base, ways):
