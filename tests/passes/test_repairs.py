@@ -4,6 +4,7 @@ import pytest
 
 import migrator
 from migrator.output.patch import line_counts
+from migrator.passes.conversions.repairs import search
 from tests import support
 
 EVERYTHING = ["nan", "sign", "infinity", "zero", "overflow", "subnormals", "rounding"]
@@ -373,3 +374,21 @@ def main():
     plan = support.migrate(support.write(tmp_path, {"main.mojo": HEAD + code}), accept=EVERYTHING)
     assert support.statuses(plan) == {"Scale": "migrated"}
     assert not migrator.plan_migration(tmp_path, accept=["rounding"]).changes
+
+
+def test_copies_of_an_inline_conversion_share_a_search_that_finds_no_repair(tmp_path, monkeypatch):
+    copy = """    var w{0} = bitcast[DType.uint32](x[{0}])
+    out_[{0}] = UInt16((w{0} + 0x7FFF + (w{0} >> 16 & 1)) >> 16)
+"""
+    code = HEAD + "def narrow(x: List[Float32], mut out_: List[UInt16]):\n"
+    (tmp_path / "m.mojo").write_text(code + "".join(map(copy.format, range(3))))
+    searched, among = set(), search._Search.among
+
+    def counted(self, slips):
+        searched.add(self.old)
+        return among(self, slips)
+
+    monkeypatch.setattr(search._Search, "among", counted)
+    (target,) = migrator.plan_migration(tmp_path, mojo_version="1.2", accept=["nan"]).targets
+    assert len(target.conversions) == 3
+    assert len(searched) == 1

@@ -78,6 +78,14 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
     span = strict_span(where.context.index, old) if old.region.nodes else None
     if wanted is None or (old.region.nodes and span is None):
         return None
+    nodes = [n for piece in editable_code(where.context.index, old) for n in walk(piece)]
+    # Each try reads the whole function again, which may hold many copies of an inline conversion.
+    beyond_repair = where.context.index.kept.setdefault(_repaired, {})
+    spelling = tuple(node.type for node in nodes)
+    kind = (old.program, old.view, old.form, old.machine, causes, takes_any_nan, spelling)
+    if old.region.nodes and kind in beyond_repair:
+        return None
+
     search = _Search(where, Goal(old, wanted, takes_any_nan), Splice([], [], [], [], span=span))
     unchanged = search.edited([])
     if unchanged is None or (
@@ -87,7 +95,6 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
     is_quick = where.context.is_trial and search.goal.are_nans(search.left)
     if is_quick and (found := search.with_guards()):
         return found
-    nodes = [n for piece in editable_code(where.context.index, old) for n in walk(piece)]
     found = search.among(likely_slips(nodes, search.goal.hints))
     if not found and not old.encodes and not old.function.parameters:
         ends = search.with_library(Ends("", ""))
@@ -99,6 +106,8 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
         found = search.with_guards()
     if not found and (len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes):
         found = search.among(other_slips(nodes, old.form, encodes=old.encodes))
+    if old.region.nodes and not (search.helpful or search.disproven):
+        beyond_repair[kind] = True
     return found or search.with_guards()
 
 
