@@ -212,6 +212,8 @@ class _Writer:
             needed = [bound for bound in bounds if bound not in ((">=", 0), ("<=", top))]
             test = self._all([self._compare(tested, way, self._hex(at)) for way, at in needed])
             result = self._number(as_float(each.positive))
+            if ends.scale and each.positive & ~SIGN <= INFINITY:
+                result = _TYPED_LITERAL.sub(r"\1", result) + f" * {ends.scale}"
             if each in twins and twins[each].positive != each.positive:
                 result = f"-{result} if {masked} & {self._hex(form.sign_bit)} != 0 else {result}"
             cases.setdefault(result, _Case([], result)).tests.append(test)
@@ -230,8 +232,13 @@ class _Writer:
         sign = self.form.sign_bit
         same = replace(guard, start=guard.start + sign, end=guard.end + sign)
         wanted = [same]
-        if guard.positive == INFINITY and not self.ends.vector and self.is_statement:
-            wanted.append(replace(same, positive=INFINITY | SIGN, negative=INFINITY | SIGN))
+        # A choice between two bare literals would be a Float64.
+        is_typed = guard.positive == INFINITY or (
+            0 < guard.positive < INFINITY and not self.has_locals
+        )
+        if is_typed and not self.ends.vector and self.is_statement:
+            negated = guard.positive | SIGN
+            wanted.append(replace(same, positive=negated, negative=negated))
         return next((twin for twin in wanted if sign and twin in self.shape.guards), None)
 
     def _number(self, value: float) -> str:

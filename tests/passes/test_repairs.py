@@ -107,6 +107,12 @@ JOINED = """def load(raw: List[UInt8], mut out: List[Float32]):
         var half = UInt32(raw[2 * i]) | (UInt32(raw[2 * i + 1]) << 8)
         out.append(bitcast[DType.float32](half << 16))
 """
+BY_DIGITS = """def from_fp4(code: UInt8) -> Float32:
+    var power = Int(code >> 1) & 3
+    var digits = Int(code & 1) + (0 if power == 0 else 2)
+    var size = Float32(digits << max(power, 1)) / 4
+    return -size if code & 8 != 0 else size
+"""
 SLIPS = {
     "a shift": (JOINED, "<< 16", "<< 15"),
     "a tie": (LADDER, "size <= 2.5", "size < 2.5"),
@@ -118,6 +124,7 @@ SLIPS = {
     "a width": (FIELDS, "UInt32(half & 1023) << 13", "UInt32((half & 1023) << 13)"),
     "a bias in a struct": (IN_A_STRUCT, "+ 112", "+ 111"),
     "a parameter": (PARAMETRIC, "[3, 2, 3]", "[3, 2, 4]"),
+    "a least exponent": (BY_DIGITS, "max(power, 1)", "power"),
     "a special": (SCALE, "nan[DType.float32]()", "Float32(1) / Float32(0)"),
     "a factor beside a scale": (SCALED, "* 0.5", "* 0.25"),
 }
@@ -133,6 +140,81 @@ def test_a_slip_is_undone(slip, tmp_path):
     plan = planned(tmp_path, HEAD + code.replace(right, wrong))
     assert support.after(plan, "a.mojo") == HEAD + code
     assert any(target.conversions[0].repairs for target in plan.targets)
+
+
+FROM_ABOVE = """def to_fp4(x: Float32) -> UInt8:
+    var size = abs(x)
+    var code: UInt8 = 0
+    if size > 5.0: code = 7
+    elif size >= 3.5: code = 6
+    elif size > 2.5: code = 5
+    elif size >= 1.75: code = 4
+    elif size > 1.25: code = 3
+    elif size >= 0.75: code = 2
+    elif size > 0.25: code = 1
+    return code | UInt8((bitcast[DType.uint32](x) >> 28) & 8)
+"""
+FLUSHING = """def from_fp4(code: UInt8, scale: Float32) -> Float32:
+    var power = Int((code >> 1) & 3)
+    var half = code & 1
+    if power == 0:
+        return Float32(-0.0) if code & 8 != 0 else Float32(0.0)
+    var size = Float32(half + 2) * Float32(1 << power) / 4
+    return (-size if code & 8 != 0 else size) * scale
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "rungs", "one_rung"),
+    [
+        (
+            LADDER,
+            "<= 0.25:\n        return sign\n    if size < 0.75:\n        return sign | 1",
+            "< 0.5:\n        return sign",
+        ),
+        (
+            LADDER,
+            "<= 2.5:\n        return sign | 4\n    if size < 3.5:\n        return sign | 5",
+            "< 3.0:\n        return sign | 4",
+        ),
+        (FROM_ABOVE, ">= 0.75: code = 2\n    elif size > 0.25: code = 1", ">= 0.5: code = 2"),
+    ],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_missing_rung_is_added(code, rungs, one_rung, ending, tmp_path):
+    assert rungs in code
+    support.write(tmp_path, {})
+    (tmp_path / "a.mojo").write_text(HEAD + code.replace(rungs, one_rung), newline=ending)
+    (change,) = migrator.plan_migration(tmp_path, accept=EVERYTHING).changes
+    assert change.after.decode() == (HEAD + code).replace("\n", ending)
+
+
+def test_a_decoder_that_flushes_gets_its_subnormals(tmp_path):
+    code = FLUSHING.replace(", scale: Float32", "").replace(" * scale", "")
+    new = support.after(planned(tmp_path, code), "a.mojo")
+    sizes = "-Float32(half) * 0.5 if code & 8 != 0 else Float32(half) * 0.5"
+    assert new == code.replace("Float32(-0.0) if code & 8 != 0 else Float32(0.0)", sizes)
+
+
+def test_a_case_that_a_scaled_decoder_gains_is_scaled(version, tmp_path):
+    main = "\n\ndef main():\n    print(from_fp4(1, 8), from_fp4(9, 8), from_fp4(0, -8), from_fp4(3, 8))\n"
+    support.write(tmp_path, {"main.mojo": FLUSHING + main}, version)
+    plan = support.migrate(tmp_path, accept=["subnormals"])
+    assert line_counts(plan.changes[0]) == (2, 0)
+    assert support.run(version, tmp_path) == "4.0 -4.0 0.0 12.0\n"
+
+
+def test_a_zero_that_becomes_a_value_gets_the_scale(tmp_path):
+    code = SCALE.replace("UInt8)", "UInt8, gain: Float32)").replace("<< 23)", "<< 23) * gain")
+    plan = planned(tmp_path, HEAD + code.replace("5.877472e-39", "0.0"), accept=["subnormals"])
+    assert support.after(plan, "a.mojo") == HEAD + code.replace("e-39", "e-39 * gain")
+
+
+def test_a_guard_for_inputs_that_no_caller_gives_stays(tmp_path):
+    code = GUARDED_CAST.replace("to_fp8", "_to_fp8")
+    code += "\n\ndef store(x: Float32) -> Float8_e4m3fn:\n    return _to_fp8(x if x > 1 else 1)\n"
+    new = support.after(planned(tmp_path, HEAD + code), "a.mojo")
+    assert "if x <= 0.0 or isnan(x):" in new and "240.0" not in new
 
 
 MODES = """def from_fp4(code: UInt8, bias: Int = 1) -> Float32:
@@ -153,10 +235,6 @@ UNPROVEN = {
         )
     },
     "other settings": {"a.mojo": MODES},
-    "other users of a table": {
-        "a.mojo": TABLE.replace("4, 6", "4, 5"),
-        "b.mojo": "from a import _SIZES as STEPS\n\ncomptime TOP = STEPS[7]\n",
-    },
     "other dtypes": {
         "a.mojo": SCALE.replace(
             "(code: UInt8) -> Float32", "[T: DType = DType.float32](code: UInt8) -> Scalar[T]"
@@ -185,6 +263,13 @@ def test_nothing_is_repaired_unless_its_cause_is_accepted(tmp_path):
 def test_a_shared_table_is_not_edited(tmp_path):
     other = "\n\ndef top() -> Float32:\n    return _SIZES[7]\n"
     plan = planned(tmp_path, HEAD + TABLE.replace("4, 6", "4, 5") + other)
+    assert "3, 4, 5)" in support.after(plan, "a.mojo")
+
+
+def test_a_table_that_another_file_imports_is_not_edited(tmp_path):
+    other = "from a import _SIZES as STEPS\n\ncomptime TOP = STEPS[7]\n"
+    support.write(tmp_path, {"b.mojo": other})
+    plan = planned(tmp_path, HEAD + TABLE.replace("4, 6", "4, 5"))
     assert "3, 4, 5)" in support.after(plan, "a.mojo")
 
 

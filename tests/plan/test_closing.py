@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests import support
-from tests.passes.test_repairs import HEAD, LADDER, TABLE
+from tests.passes.test_repairs import GUARDED_CAST, HEAD, LADDER, TABLE
 
 KERNEL = """from std.gpu import global_idx
 from std.memory import bitcast
@@ -55,6 +55,15 @@ def test_the_printed_command_mends_the_bug_and_then_nothing_is_advised(tmp_path)
     support.command(*shlex.split(printed), "--write", cwd=tmp_path)
     assert (tmp_path / "a.mojo").read_text() == HEAD + LADDER
     assert support.report(tmp_path)["next"] == []
+
+
+def test_one_command_mends_just_the_encoders_whose_codes_are_read_rightly(tmp_path):
+    files = {"a.mojo": HEAD + GUARDED_CAST, "b.mojo": TIED, "c.mojo": TABLE.replace("4, 6", "4, 5")}
+    report = support.report(support.write(tmp_path, files))
+    (flags,) = (command["flags"] for command in report["next"] if "--only" in command["flags"])
+    assert [change["path"] for change in support.report(tmp_path, *flags)["changes"]] == ["a.mojo"]
+    assert sum("keep their meaning" in command["summary"] for command in report["next"]) == 2
+    assert max(command["migrated"] for command in report["next"]) == 3
 
 
 def test_no_command_replaces_an_exact_table_by_other_code(tmp_path):

@@ -34,6 +34,8 @@ def propose(
         return "it gives only magnitudes, and the code around it may apply the sign"
     if native and codec.form.is_scale:
         accepted = _of_a_scale(codec)
+    if codec.has_its_cast and not native and not candidate.is_struct:
+        accepted -= _unreached(codec)
     where = Placement(context, candidate, codec, accepted & _telling_causes(codec))
     # The closing commands ask again and again, mostly with causes that make no difference here.
     known = context.index.kept.setdefault(Proposal, {})
@@ -44,6 +46,17 @@ def propose(
         known[key] = _best(where, native=native, earlier=earlier)
     answer: Proposal | Refusal | str | None = known[key]
     return answer._replace(candidate=candidate) if isinstance(answer, Refusal) else answer
+
+
+def _unreached(codec: Codec) -> set[str]:
+    """Return the causes that only show on inputs which its callers rule out. Their guards stay."""
+    if codec.surroundings.program is None:
+        return set()
+    alone, in_place = (
+        {cause.cause for cause in analysis.against_native.causes}
+        for analysis in (codec.analysis, codec.in_place)
+    )
+    return alone - in_place
 
 
 def _telling_causes(codec: Codec) -> frozenset[str]:

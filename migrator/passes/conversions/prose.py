@@ -55,7 +55,7 @@ def _names_format(passage: list[Node], proposal: Proposal) -> bool:
 
 
 def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:
-    """Its docstring, the comments just above it or its slice, and other prose that is about it."""
+    """Its docstring, the comments next to it or to its edits, and other prose that is about it."""
     module, splice = function.module, proposal.splice
     gone = (
         splice.old if splice else [each for each in parts(function.body) if not is_docstring(each)]
@@ -64,7 +64,7 @@ def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:
     first, last = min(map(line, gone)), max(each.end_point[0] + 1 for each in gone)
     passages: list[list[Node]] = []
     for node in walk(module.root):
-        if node.type == "comment" and not first <= line(node) <= last:
+        if node.type == "comment" and (proposal.repairs or not first <= line(node) <= last):
             follows = (
                 passages
                 and passages[-1][-1].type == "comment"
@@ -80,5 +80,7 @@ def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:
         is_own = parent(each[0]) == function.body and each[0].type != "comment"
         is_named = not proposal.codec.region.nodes and any(name.search(text(e)) for e in each)
         is_heading = each is passages[0] and line(each[0]) == 1 and _names_format(each, proposal)
-        if is_above or is_own or is_heading or (is_named and not within(each[0], function.body)):
+        is_below = bool(proposal.repairs) and line(each[0]) - 1 in map(line, gone)
+        is_beside = is_above or is_below
+        if is_beside or is_own or is_heading or (is_named and not within(each[0], function.body)):
             yield each

@@ -14,6 +14,7 @@ from migrator.prover.analysis import Behaviour
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array, unsigned
 from migrator.prover.domains.steps import Steps
+from migrator.prover.ir import Undecidable
 from migrator.prover.verdicts import decimal
 from migrator.targets.model import Codec
 
@@ -64,6 +65,16 @@ def scale_of(index: Index, old: Codec) -> str | None:
     last = function.inputs[-1].annotation if function.inputs else None
     is_float = len(old.fixed) == 1 and index.annotated(function.module, last).dtype == dtype
     return old.fixed[0].partition("=")[0] if is_float and old.analysis.is_scaled else None
+
+
+def is_only_multiplied(index: Index, old: Codec, name: str) -> bool:
+    """Return whether a decoder multiplies by its scale, with no test of it, infinity too."""
+    known = old.analysis.behaviour
+    if isinstance(known, Undecidable):
+        return False
+    kept = scaling(index, old, name, known)
+    is_plain = not (kept.guards or kept.lost or "infinity" in kept.skipped_by)
+    return is_plain and only_scales(old, kept)
 
 
 def _uses(code: Node, name: str) -> list[Node]:

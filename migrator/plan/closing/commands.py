@@ -1,7 +1,6 @@
 """Plan the next commands: no finite value changes; NaNs, or all bugs, are mended; all is native."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -26,6 +25,7 @@ from migrator.records import NARROW_CAUSES, Command, shortest, with_narrow
 from migrator.targets.model import Candidate, Codec
 
 _MOST = 4
+_SPECIALS = frozenset({"nan", "infinity"})
 Settings = dict[str, Any]
 """Overrides, under the names of their flags."""
 
@@ -74,9 +74,9 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         if command := _planned(planner, base | settings, assumed):
             commands.append(command)
     if not project.config.retype and (command := _retyping(planner, base, assumed)):
-        if len(commands) == _MOST:  # The first two change the least, so one of them will do.
-            commands.remove(min(commands[:2], key=lambda command: command.migrated))
         commands.append(command)
+    while len(commands) > _MOST:  # The last three include what the others do.
+        commands.remove(min(commands[:-3], key=lambda command: command.migrated))
     native = _with(planner, base | {"native": ["all"]})
     unmended = (decide(native, candidate) for candidate, way in ways.items() if way is None)
     natives = {_key(made.candidate): _by_native(made) for made in unmended if made.goes_ahead}
@@ -147,13 +147,28 @@ def _choices(
     for candidate in planner.candidates:
         if any(map(_is_wrong, candidate.codecs)):
             ways[candidate] = _mending(planner, base, candidate)
-    if needed := {cause for causes in ways.values() for cause in causes or ()}:
-        # Ties are often rounded so on purpose, and a NaN seldom is.
-        if "rounding" in needed and (specials := needed & {"nan", "infinity"}):
-            yield _accepting({*given, *specials})
-        settings = _accepting({*given, *needed})
-        yield settings | _sparing(planner, base | settings, ways)
+    mendable = {candidate: causes for candidate, causes in ways.items() if causes is not None}
+    # Ties are often rounded so on purpose, and a NaN seldom is.
+    has_ties = any("rounding" in causes for causes in mendable.values())
+    specials = {c: list(_SPECIALS.intersection(causes)) for c, causes in mendable.items()}
+    for part in (specials if has_ties else {}, _of_encoders(mendable, ways), mendable):
+        if wrong := {candidate: causes for candidate, causes in part.items() if causes}:
+            settings = _accepting(set(given).union(*wrong.values()))
+            yield settings | _sparing(planner, base | settings, wrong)
     yield {"native": ["all"]}
+
+
+def _of_encoders(
+    mendable: dict[Candidate, list[str]], wrong: Iterable[Candidate]
+) -> dict[Candidate, list[str]]:
+    """Return the mends that leave stored codes their meaning, and that need no decoder changed."""
+    codecs = (codec for candidate in wrong for codec in candidate.codecs)
+    misread = {codec.form for codec in codecs if not codec.encodes and _is_wrong(codec)}
+    return {
+        candidate: causes
+        for candidate, causes in mendable.items()
+        if candidate.kind != "struct" and candidate.form not in misread
+    }
 
 
 def _accepting(causes: set[str]) -> Settings:
@@ -189,25 +204,20 @@ def _mending(planner: Planner, base: Settings, candidate: Candidate) -> list[str
     return None
 
 
-def _sparing(
-    planner: Planner, settings: Settings, ways: dict[Candidate, list[str] | None]
-) -> Settings:
-    """Name the wrong targets, if the causes would also change one that follows a published rule."""
+def _sparing(planner: Planner, settings: Settings, wrong: Collection[Candidate]) -> Settings:
+    """Name the targets to mend, if the causes would also change the results of another."""
     project = planner.context.project
     going = [d for d in decide_all(_with(planner, settings), planner.candidates) if d.goes_ahead]
-    spoilt = [made for made in going if made.candidate not in ways and _changes_finite(made)]
-    if not spoilt:
+    given = with_narrow(project.config.accept) | NARROW_CAUSES.keys()
+    others = (made for made in going if made.candidate not in wrong and not made.native)
+    if all(made.accepted <= given for made in others):
         return {}
-    counts = Counter(candidate.name for candidate in planner.candidates)
+    spared = {candidate.name for candidate in planner.candidates if candidate not in wrong}
     names = (
-        c.name if counts[c.name] == 1 else f"{project.shown(c.symbol.module.path)}:{c.name}"
-        for c in (made.candidate for made in going if made.candidate in ways)
+        f"{project.shown(c.symbol.module.path)}:{c.name}" if c.name in spared else c.name
+        for c in (made.candidate for made in going if made.candidate in wrong)
     )
     return {"only": list(dict.fromkeys(names))}
-
-
-def _changes_finite(made: Decision) -> bool:
-    return not made.accepted <= {"nan", "zero", *NARROW_CAUSES}
 
 
 def _asked(project: Project) -> object:
@@ -287,4 +297,10 @@ def _what_changes(going: list[Decision], more: frozenset[str]) -> str:
     if causes <= NARROW_CAUSES.keys():
         flush = ", and a bfloat16 subnormal may become zero" if "flush" in causes else ""
         return f"No ordinary value changes: a NaN may get other bits{flush}"
-    return f"Results change for: {', '.join(shortest(causes))}"
+    changing = (old for made in going for old, new in made.proposals.items() if new.accepted)
+    is_read_alike = all(old.encodes for old in changing) and not more
+    is_read_alike &= not any(made.moves for made in going)
+    assurance = (
+        "; only encoders change, so stored codes keep their meaning" if is_read_alike else ""
+    )
+    return f"Results change for: {', '.join(shortest(causes))}{assurance}"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ from migrator.targets.model import Codec
 _MOST_INPUTS = 600
 _MOST_FAULTS = 48
 _MOST_HINTS = 16
+_MOST_GAPS = 2
+
+
+class Gap(NamedTuple):
+    """The bits of the first and the last Float32 that should give a code, which none gives."""
+
+    first: int
+    last: int
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,17 @@ class Goal:
             return behaviour.same(self._as_it_suits(behaviour))
         verdict = code.analysis.against_behaviour(self.wanted)
         return verdict.equivalent and (self.takes_any_nan or not verdict.nan_only)
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """Return where an encoder skips a code, if it skips few."""
+        assert isinstance(self.wanted, Steps)
+        was = self.old.analysis.surveyed().table
+        starts = self.wanted.starts[self.wanted.starts < INFINITY]
+        is_skipped = ~np.isin(self.wanted.at(starts), was.at(was.starts[was.starts < INFINITY]))
+        lasts = np.append(starts[1:], INFINITY) - 1
+        found = list(map(Gap, starts[is_skipped].tolist(), lasts[is_skipped].tolist()))
+        return found if len(found) <= _MOST_GAPS else []
 
     @cached_property
     def hints(self) -> dict[float, list[float]]:

@@ -1,6 +1,7 @@
 """Keep a repair to what is proven: its own code, at its own settings, and not its scale."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from tree_sitter import Node
 
@@ -70,10 +71,17 @@ def _definition(index: Index, symbol: Symbol) -> Node | None:
 
 def treat_the_scale_alike(old: Codec, new: Codec) -> bool:
     """A proof holds the scale at 1, and so says nothing of a change to `scale + 1e-6`."""
+    if old.analysis.is_scaled and not new.analysis.is_scaled:
+        return False  # A new result would not be scaled.
     try:
         return _from_the_scale(old) == _from_the_scale(new)
     except ir.Undecidable:
         return False
+
+
+def _is_multiple(node: GraphNode, inputs: Collection[GraphNode]) -> bool:
+    """A constant times a decoder's scale is one of its values, and the proof covers those."""
+    return node.op == "mul" and all(arg.is_constant or arg in inputs for arg in node.args)
 
 
 def _from_the_scale(codec: Codec) -> Counter[ir.Expr]:
@@ -91,5 +99,7 @@ def _from_the_scale(codec: Codec) -> Counter[ir.Expr]:
         elif not of_scale.isdisjoint(node.args):
             of_scale.add(node)
             found.append(node)
+    if codec.analysis.is_scaled and not codec.encodes:
+        found = [node for node in found if not _is_multiple(node, span.inputs)]
     place = codec.program.place
     return Counter(program.expression(node, span.inputs, place) for node in found)

@@ -9,6 +9,9 @@ What no edit mends may get a guard at the top of the function.
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from tree_sitter import Node
 
 from migrator.catalog.machines import Machine
 from migrator.editing.codegen import Ends
@@ -23,15 +26,18 @@ from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, ends_of
+from migrator.passes.conversions.repairs.cases import missing_rungs, missing_subnormals
 from migrator.passes.conversions.repairs.goal import Goal
 from migrator.passes.conversions.repairs.scope import editable_code, treat_the_scale_alike
 from migrator.passes.conversions.repairs.slips import (
     Slip,
+    also_scaled,
     likely_slips,
     other_slips,
     shortened_tests,
     special_results,
 )
+from migrator.passes.conversions.scales import is_only_multiplied, scale_of
 from migrator.passes.conversions.speed import slowdown
 from migrator.passes.conversions.splices import Splice
 from migrator.prover import guards
@@ -92,22 +98,32 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
         unchanged.program != old.program and (search.goal.misses(unchanged) != search.missed).any()
     ):
         return None  # The verdict rested on an assumption, which no rewrite may.
-    is_quick = where.context.is_trial and search.goal.are_nans(search.left)
-    if is_quick and (found := search.with_guards()):
-        return found
-    found = search.among(likely_slips(nodes, search.goal.hints))
+    found = _mended(search, nodes, len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes)
+    if old.region.nodes and not (search.helpful or search.disproven):
+        beyond_repair[kind] = True
+    return found
+
+
+def _mended(search: "_Search", nodes: list[Node], may_be_a_slip: bool) -> Proposal | None:
+    """Try each kind of edit, the likeliest first."""
+    old, goal = search.old, search.goal
+    is_quick = search.where.context.is_trial and goal.are_nans(search.left)
+    found = search.with_guards() if is_quick else None
+    found = found or search.among(also_scaled(likely_slips(nodes, goal.hints), search.scale))
+    if not found and old.encodes:
+        found = search.among(missing_rungs(old.function.module.source, nodes, goal.gaps))
     if not found and not old.encodes and not old.function.parameters:
         ends = search.with_library(Ends("", ""))
         own = [n for n in nodes if enclosing(n, "function_definition") == old.function.node]
         found = search.among(special_results(own, old.gives.dtype, ends))
     if not found and old.has_its_cast and not old.region.nodes:  # A guard may only be in the way.
         found = search.among(shortened_tests(old.function.body))
-    if not found and search.goal.are_nans(search.left):
+    if not found and goal.are_nans(search.left):
         found = search.with_guards()
-    if not found and (len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes):
+    if not found and may_be_a_slip:
         found = search.among(other_slips(nodes, old.form, encodes=old.encodes))
-    if old.region.nodes and not (search.helpful or search.disproven):
-        beyond_repair[kind] = True
+    if not found and may_be_a_slip and not old.encodes:
+        found = search.among(missing_subnormals(nodes, old.form))
     return found or search.with_guards()
 
 
@@ -151,7 +167,15 @@ class _Search:
         known: dict[Hashable, Program | None] = self.index.kept.setdefault(Slip, {})
         holder = enclosing(slip.node, "function_definition", "constant_declaration") or slip.node
         start, end = (offset - holder.start_byte for offset in slip.node.byte_range)
-        key = (self.old.program, self.old.view, holder.text, start, end, slip.meant)
+        key: tuple[object, ...] = (
+            self.old.program,
+            self.old.view,
+            holder.text,
+            start,
+            end,
+            slip.meant,
+        )
+        key += slip.added.pieces if slip.added else ()
         if key not in known:
             new = self.edited([slip])
             known[key] = new.program if new else None
@@ -170,7 +194,7 @@ class _Search:
     def _splice(self, slips: list[Slip]) -> Splice:
         slips = sorted(slips, key=lambda slip: slip.node.start_byte)
         said = map(str, slips)
-        edits, nodes = [slip.edit for slip in slips], [slip.node for slip in slips]
+        edits, nodes = _edits(slips), [slip.node for slip in slips]
         lines = [slip.meant for slip in slips if slip.special]
         module = self.old.function.module
         remarks = (names_another_result(module, s.node, s.special) for s in slips if s.special)
@@ -181,7 +205,7 @@ class _Search:
         if any(slip.special for slip in slips):
             return self._read(self._with(self._splice(slips)), self.nothing)
         module = self.old.function.module
-        source = render(module.source, [slip.edit for slip in slips])
+        source = render(module.source, _edits(slips))
         return self._read(Index(self.index.modules.changed({module.path: source})), self.nothing)
 
     def _read(self, index: Index, splice: Splice) -> Codec | None:
@@ -194,12 +218,10 @@ class _Search:
 
     def with_guards(self) -> Proposal | None:
         old, wanted = self.old, self.goal.wanted
-        is_plain = old.is_plain and not (old.region.nodes or old.takes.vector or old.inputs[1:])
-        base = (
-            self.edited(self.chosen)
-            if is_plain and not (old.fixed or old.function.parameters)
-            else None
-        )
+        is_plain = old.is_plain and not (old.region.nodes or old.takes.vector)
+        has_more = (old.inputs[1:] or old.fixed) and not self.scale
+        has_room = is_plain and not has_more and not old.function.parameters
+        base = self.edited(self.chosen) if has_room else None
         if base is None:
             return None
         known = base.analysis.where_known
@@ -218,6 +240,13 @@ class _Search:
                 tidy = self._guarded([*self.chosen, *idle], lines)
                 return self._proven(tidy) or self._proven(self._guarded(self.chosen, lines))
         return None
+
+    @cached_property
+    def scale(self) -> str:
+        """The argument by which a decoder multiplies its values, if it does no more with it."""
+        old = self.old
+        name = None if old.encodes or len(old.inputs) != 2 else scale_of(self.index, old)
+        return name if name and is_only_multiplied(self.index, old, name) else ""
 
     def _guarded(self, slips: list[Slip], lines: list[str]) -> Splice | None:
         """Return some edits with guards at the top of the function, if it has room for them."""
@@ -272,7 +301,7 @@ class _Search:
         if old.takes.struct:
             field_name = self.index.fields(old.takes.struct)[0].name
             ends = replace(ends, argument=f"{old.inputs[0].name}.{field_name}")
-        ends = self.with_library(ends)
+        ends = replace(self.with_library(ends), scale=self.scale)
         lines = guard_lines(shape, old.form, old.encodes, ends, tests_the_sign=tests_the_sign)
         return in_struct(self.index, old, [*lines, ""])[:-1] if old.gives.struct else lines
 
@@ -338,6 +367,10 @@ class _Search:
             if settings != own and before != after:
                 return False
         return True
+
+
+def _edits(slips: list[Slip]) -> list[Edit]:
+    return [edit for slip in slips for edit in slip.edits]
 
 
 def _overlap(first: Slip, second: Slip) -> bool:

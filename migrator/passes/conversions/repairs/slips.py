@@ -1,7 +1,7 @@
 """List the small edits that could undo a slip, the likeliest first."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -68,9 +68,15 @@ class Slip(NamedTuple):
     meant: str
     special: str = ""
     """`nan` or `infinity`, if that is what it gives. The library's name for it needs an import."""
+    added: Edit | None = None
+    """A new case, which comes with it."""
 
     @property
-    def edit(self) -> Edit:
+    def edits(self) -> list[Edit]:
+        return [self._in_place, self.added] if self.added else [self._in_place]
+
+    @property
+    def _in_place(self) -> Edit:
         if self.meant:
             return Edit(self.node.start_byte, self.node.end_byte, (self.meant,))
         left, right = (child(parent(self.node), side) for side in ("left", "right"))
@@ -80,6 +86,8 @@ class Slip(NamedTuple):
 
     def __str__(self) -> str:
         fate = f"becomes `{self.meant}`" if self.meant else "goes"
+        if self.added:
+            fate += ", and a case is added after it"
         return f"`{text(self.node)}` {fate} (line {line(self.node)})"
 
     @property
@@ -90,9 +98,9 @@ class Slip(NamedTuple):
 def likely_slips(nodes: list[Node], hints: Mapping[float, list[float]]) -> Iterator[Slip]:
     """Yield the edits that the faults point to. `hints` maps a number to what should be there."""
     for node in nodes:
-        if (number := _number(node)) is not None:
+        if (number := number_in(node)) is not None:
             others = hints.get(number if node.type == "integer" else _single(number), [])
-            yield from (Slip(node, new) for other in others if (new := _spelled(other, node)))
+            yield from (Slip(node, new) for other in others if (new := spelled(other, node)))
     for node in nodes:
         if sign := _comparison(node):
             yield Slip(sign, _TIES[text(sign)])
@@ -102,12 +110,22 @@ def likely_slips(nodes: list[Node], hints: Mapping[float, list[float]]) -> Itera
             yield from _moved_bounds(node, _TIES[text(sign)], hints)
 
 
+def also_scaled(slips: Iterable[Slip], scale: str) -> Iterator[Slip]:
+    """Add the scale where a decoder returned zero, which had no need of it."""
+    for slip in slips:
+        yield slip
+        if scale and number_in(slip.node) == 0:
+            statement = enclosing(slip.node, "return_statement")
+            if statement and _CONSTANT.fullmatch(text(parts(statement)[0])):
+                yield Slip(parts(statement)[0], f"{slip.meant} * {scale}")
+
+
 def _moved_bounds(test: Node, turned: str, hints: Mapping[float, list[float]]) -> Iterator[Slip]:
     """A bound that moves may have to take its tie along: `x <= 0` becomes `x < least`."""
     bound = child(test, "right")
-    number = _number(bound)
+    number = number_in(bound)
     for other in hints.get(_single(number), []) if number is not None else ():
-        if new := _spelled(other, bound):
+        if new := spelled(other, bound):
             yield Slip(test, f"{field_text(test, 'left')} {turned} {new}")
 
 
@@ -115,7 +133,7 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     for node in nodes:
         yield from _roundings(node, form) if encodes else _unsigned(node, form)
         yield from _widened_first(node)
-    wholes = [(node, _number(node) or 0) for node in nodes if node.type == "integer"]
+    wholes = [(node, number_in(node) or 0) for node in nodes if node.type == "integer"]
     steps = [(node, whole + step) for node, whole in wholes for step in (1, -1)]
     # Where two edits would do, the one that gives the format's own bias is what was meant.
     for node, other in sorted(steps, key=lambda step: step[1] not in (form.bias, 127 - form.bias)):
@@ -123,23 +141,29 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     for node in nodes:
         yield from _operators(node)
     for node in nodes:
-        if (number := _number(node)) is not None:
+        if (number := number_in(node)) is not None:
             yield from _numbers(node, _near(node, number, form))
     yield from _narrower_tests(nodes, form)
 
 
-def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
-    """A test of the exponent may lack one of the mantissa: `e == 15 and m == 7`."""
+def mantissas(nodes: list[Node], form: Format, *, before: Node) -> list[str]:
+    """Return the variables that are masked to the width of the mantissa, up to some code."""
     largest = (1 << form.mantissa) - 1
     masking = re.compile(rf"& *(?:{largest}|0x0*{largest:x}|0b0*{largest:b})\b", re.IGNORECASE)
-    fields = [n for n in nodes if n.type == "variable_declaration" and masking.search(text(n))]
+    declared = (node for node in nodes if node.type == "variable_declaration")
+    fields = (node for node in declared if node.end_byte < before.start_byte)
+    return [field_text(node, "left") for node in fields if masking.search(text(node))]
+
+
+def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
+    """A test of the exponent may lack one of the mantissa: `e == 15 and m == 7`."""
     for node in nodes:
         if field_text(node, "operator") == "==" and is_condition(node):
             tested = {text(part) for part in walk(enclosing(node, "boolean_operator") or node)}
-            names = (field_text(f, "left") for f in fields if f.end_byte < node.start_byte)
+            names = mantissas(nodes, form, before=node)
             # A second test of the same field could only make the branch dead.
             for name in (name for name in names if name not in tested):
-                for more in (f"== {largest}", "== 0", "!= 0"):
+                for more in (f"== {(1 << form.mantissa) - 1}", "== 0", "!= 0"):
                     yield Slip(node, f"{text(node)} and {name} {more}")
 
 
@@ -184,15 +208,15 @@ def _roundings(node: Node, form: Format) -> Iterator[Slip]:
     if node.type in _OPERATIONS and unwrap(child(node, "left")).type == "identifier":
         word, right = field_text(node, "left"), child(node, "right")
         bias = f"0x{half - 1:X} + (({word} >> {shift}) & 1)"
-        if operator in ("+", "+=") and _number(right) in (half, half - 1):
+        if operator in ("+", "+=") and number_in(right) in (half, half - 1):
             yield Slip(right, bias)
-        if operator == ">>" and _number(right) == shift:
+        if operator == ">>" and number_in(right) == shift:
             yield Slip(child(node, "left"), f"({word} + {bias})")
     if node.type == "call" and len(given := arguments(node)) == 1:
         name, value = field_text(node, "function"), given[0][1]
         is_plus_half = field_text(value, "operator") == "+" and field_text(value, "right") == "0.5"
         rounded = f"round({text(child(value, 'left') if is_plus_half else value)})"
-        if re.fullmatch(r"U?Int\d*", name) and value.type != "call" and not _number(value):
+        if re.fullmatch(r"U?Int\d*", name) and value.type != "call" and not number_in(value):
             yield Slip(value, rounded)
         elif name == "floor" and is_plus_half:
             yield Slip(node, rounded)
@@ -255,7 +279,7 @@ def _near(node: Node, number: float, form: Format) -> list[float]:
         return [number * 2, number / 2, *(own if is_power else [])]
     whole, above = int(number), field_text(parent(node), "operator")
     if above.startswith(("<<", ">>")):
-        own = [form.mantissa, 23 - form.mantissa, form.bits - 1, 32 - form.bits]
+        own = [form.mantissa, 23 - form.mantissa, form.bits - 1, 32 - form.bits, 31]
         return [whole + 2, whole - 2, *own]
     if above.startswith("&"):
         lowest = whole & -whole
@@ -281,11 +305,11 @@ def _other_lengths(node: Node, whole: int) -> list[int]:
 
 
 def _numbers(node: Node, numbers: list[float]) -> Iterator[Slip]:
-    spelled = dict.fromkeys(filter(None, (_spelled(number, node) for number in numbers)))
-    return (Slip(node, new) for new in spelled)
+    literals = dict.fromkeys(filter(None, (spelled(number, node) for number in numbers)))
+    return (Slip(node, new) for new in literals)
 
 
-def _number(node: Node) -> float | None:
+def number_in(node: Node) -> float | None:
     if node.type == "integer":
         return int(text(node).lstrip("0") or "0") if text(node).isdecimal() else int(text(node), 0)
     return float(text(node)) if node.type == "float" else None
@@ -296,10 +320,10 @@ def _single(number: float) -> float:
         return float(np.float32(number))
 
 
-def _spelled(number: float, like: Node) -> str | None:
+def spelled(number: float, like: Node) -> str | None:
     """Return a number in the style of a literal, or None if it is that literal or cannot be one."""
     old = text(like)
-    if not 0 <= number < float("inf") or number == _number(like):
+    if not 0 <= number < float("inf") or number == number_in(like):
         return None
     if like.type == "float" or number != int(number):
         return float_literal(number) if _single(number) == number else repr(float(number))

@@ -1,0 +1,135 @@
+"""List the edits that add a case which a conversion lacks."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from migrator.catalog.formats import Format
+from migrator.editing.codegen import float_literal
+from migrator.mojo.syntax.edits import Edit, indentation, line_end, render
+from migrator.mojo.syntax.nodes import (
+    COMPOSITE,
+    arguments,
+    child,
+    field_text,
+    line,
+    parent,
+    parts,
+    statements,
+    text,
+    unwrap,
+    walk,
+)
+from migrator.passes.conversions.repairs.goal import Gap
+from migrator.passes.conversions.repairs.slips import Slip, mantissas, number_in, spelled
+from migrator.prover.domains.steps import as_float
+
+_GIVING = ("return_statement", "assignment", "variable_declaration")
+
+
+def missing_rungs(source: bytes, nodes: list[Node], gaps: list[Gap]) -> Iterator[Slip]:
+    """Split the rung of a ladder whose bound lies where a code is skipped.
+
+    if size < 0.5: return 0    becomes    if size <= 0.25: return 0
+                                          if size < 0.75: return 1
+    """
+    for clause in (node for node in nodes if node.type in ("if_statement", "elif_clause")):
+        test = child(clause, "condition")
+        way = field_text(test, "operator")[:1] if test.type == "comparison" else ""
+        bound = number_in(child(test, "right")) if way in ("<", ">") else None
+        for gap in gaps if bound is not None else ():
+            if not as_float(gap.first - 1) <= (bound or 0) <= as_float(gap.last + 1):
+                continue
+            ends = [gap.first, gap.last + 1] if way == "<" else [gap.last + 1, gap.first]
+            own, new = (_test(field_text(test, "left"), way, end) for end in ends)
+            for body in _next_bodies(child(clause, "body"), 1 if way == "<" else -1):
+                yield Slip(test, own, added=_clause_after(source, clause, new, body))
+
+
+def _test(name: str, way: str, edge: int) -> str:
+    """Compare with the place just below a Float32's bits, by the rounder of its two sides."""
+    is_round = edge % 2 == 0
+    takes_tie = is_round == (way == ">")
+    bound = float_literal(as_float(edge if is_round else edge - 1))
+    return f"{name} {way}{'=' if takes_tie else ''} {bound}"
+
+
+def _next_bodies(body: Node, step: int) -> Iterator[list[str]]:
+    """Yield copies of a rung's statements that may give the next code."""
+    code = statements(body)
+    lines = [text(statement) for statement in code]
+    if any(s.type not in ("return_statement", "assignment") or "\n" in text(s) for s in code):
+        return
+    for at, statement in enumerate(code):
+        value = _value(statement)
+        literals = (node for node in walk(statement) if node.type == "integer")
+        changes = [(node, spelled((number_in(node) or 0) + step, node)) for node in literals]
+        if value and step > 0:
+            operand = f"({text(value)})" if value.type in COMPOSITE else text(value)
+            changes.append((value, f"{operand} | 1"))
+        for node, new in changes:
+            if new:
+                yield [*lines[:at], _with(statement, {node: new}), *lines[at + 1 :]]
+
+
+def _clause_after(source: bytes, clause: Node, test: str, lines: list[str]) -> Edit:
+    code, margin = statements(child(clause, "body")), indentation(source, clause)
+    is_alone = clause.type == "if_statement" and parts(clause)[-1] == child(clause, "body")
+    word = "if" if is_alone and code[-1].type == "return_statement" else "elif"
+    if line(code[0]) == line(clause):
+        body = " " + "; ".join(lines)
+    else:
+        body = "".join(f"\n{indentation(source, code[0])}{row}" for row in lines)
+    end = len(source[: line_end(source, code[-1].end_byte - 1)].rstrip())
+    return Edit(end, end, (f"\n{margin}{word} {test}:{body}",))
+
+
+def missing_subnormals(nodes: list[Node], form: Format) -> Iterator[Slip]:
+    """A decoder may give zero for them, or take their exponent field as it is and not as 1."""
+    least = float_literal(2.0 ** (1 - form.bias - form.mantissa))
+    for node in nodes:
+        value = _value(node) if node.type in _GIVING else None
+        zeros = [(leaf, _zero(leaf)) for leaf in _results(value)] if value else []
+        if value and all(zero for _, zero in zeros):
+            for name in mantissas(nodes, form, before=node):
+                size = f"Float32({name}) * {least}"
+                sizes = {leaf: f"-{size}" if "-" in (z or "") else size for leaf, z in zeros}
+                yield Slip(value, _with(value, sizes))
+    for node in nodes:
+        if node.type == "identifier" and _is_summand(node):
+            yield Slip(node, f"max({text(node)}, 1)")
+
+
+def _is_summand(name: Node) -> bool:
+    holder = parent(name)
+    if holder.type == "arguments" and len(arguments(parent(holder))) == 1:
+        holder = parent(parent(holder))
+    is_sum = holder.type == "binary_operator" and field_text(holder, "operator") in ("+", "-")
+    return is_sum or (field_text(holder, "operator") == "<<" and child(holder, "right") == name)
+
+
+def _value(statement: Node) -> Node | None:
+    if statement.type == "return_statement":
+        return next(iter(parts(statement)), None)
+    return statement.child_by_field_name("right")
+
+
+def _results(value: Node) -> list[Node]:
+    if (inner := unwrap(value)).type == "conditional_expression":
+        return [*_results(child(inner, "then")), *_results(child(inner, "otherwise"))]
+    return [value]
+
+
+def _zero(value: Node) -> str | None:
+    found = re.fullmatch(r"-?(?:0(?:\.0*)?|Float32\(-?0(?:\.0*)?\))", text(value))
+    return found[0] if found else None
+
+
+def _with(code: Node, changes: dict[Node, str]) -> str:
+    """Return the text of some code with other text for some of its parts."""
+    edits = [
+        Edit(node.start_byte - code.start_byte, node.end_byte - code.start_byte, (new,))
+        for node, new in changes.items()
+    ]
+    return render(code.text or b"", edits).decode(errors="surrogateescape")
