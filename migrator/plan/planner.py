@@ -178,7 +178,7 @@ def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
         *with_block_error(attempt.findings, error),
         *stale,
         *(storage.findings if storage else ()),
-        *lost_comments(changes),
+        *lost_comments(changes, attempt.decisions),
         *project.notes,
     }
     findings.update(unused_suppressions(context, partial=is_partial))

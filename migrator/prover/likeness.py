@@ -36,6 +36,8 @@ def likeness(program: ir.Program, machine: Machine, forms: list[Format]) -> Like
         if _is_shifted_amiss(program, form, machine):
             return Likeness(form, 0)
         ratios = _ratios(program, form, machine)
+        if _has_a_stray_sign(ratios):
+            return Likeness(form, 0)
         if (ratios > 0).mean() < _MOST:
             continue
         power = _common_power(ratios)
@@ -62,6 +64,12 @@ def _is_shifted_amiss(program: ir.Program, form: Format, machine: Machine) -> bo
     return any(
         (known & (results.view(np.uint32) == codes << by)).mean() >= _MOST for by in (15, 17)
     )
+
+
+def _has_a_stray_sign(ratios: Array) -> bool:
+    """Return whether the sizes are right, and the sign comes from some other bit."""
+    is_chance = 1 - _MOST <= (ratios < 0).mean() <= _MOST
+    return bool(is_chance and (np.abs(ratios) == 1).all())
 
 
 def _has_its_powers(program: ir.Program, form: Format, machine: Machine) -> bool:

@@ -125,7 +125,7 @@ def widen(codes: SIMD[DType.uint16, 8], mut out: List[SIMD[F32, 8]]):
 
 
 def test_the_file_s_own_heading_and_name_for_a_dtype(tmp_path):
-    code = "# Here BF16 becomes a float by u16 << 16.\n" + HEAD + VECTORS
+    code = "# Here BF16 becomes a float, and u16 << 16 does that.\n" + HEAD + VECTORS
     plan = migrator.plan_migration(support.write(tmp_path, {"a.mojo": code}), native=["all"])
     assert ".cast[F32]()" in after(plan, "a.mojo")
     assert found(plan, "stale-comment") == [("a.mojo", 1)]

@@ -113,7 +113,30 @@ BY_DIGITS = """def from_fp4(code: UInt8) -> Float32:
     var size = Float32(digits << max(power, 1)) / 4
     return -size if code & 8 != 0 else size
 """
+TO_E5M2 = """def to_e5m2(x: Float32) -> UInt8:
+    var word = bitcast[DType.uint32](x)
+    var sign = (word >> 24) & 0x80
+    var power = Int((word >> 23) & 0xFF)
+    var fraction = word & 0x7FFFFF
+    if isnan(x):
+        return UInt8(sign | 0x7F)
+    if abs(x) > 57344:
+        return UInt8(sign | 0x7B)
+    if power < 110:
+        return UInt8(sign)
+    if power < 113:
+        var drop = UInt32(134 - power)
+        var digits = fraction | 0x800000
+        digits += (UInt32(1) << (drop - 1)) - 1 + ((digits >> drop) & 1)
+        return UInt8(sign | (digits >> drop))
+    fraction += 0xFFFFF + ((fraction >> 21) & 1)
+    return UInt8(sign | (UInt32((power - 112) << 2) + (fraction >> 21)))
+"""
 SLIPS = {
+    "the place of an encoder's sign": (TO_E5M2, "word >> 24", "word >> 23"),
+    "the place of a decoder's sign": (TABLE, "code & 8", "code & 4"),
+    "a leading bit": (TO_E5M2, "fraction | 0x800000", "fraction"),
+    "a sign": (TO_E5M2, "sign | (digits >> drop)", "digits >> drop"),
     "a shift": (JOINED, "<< 16", "<< 15"),
     "a tie": (LADDER, "size <= 2.5", "size < 2.5"),
     "a bound": (LADDER, "size < 3.5", "size < 3.25"),
@@ -271,6 +294,24 @@ def test_a_table_that_another_file_imports_is_not_edited(tmp_path):
     support.write(tmp_path, {"b.mojo": other})
     plan = planned(tmp_path, HEAD + TABLE.replace("4, 6", "4, 5"))
     assert "3, 4, 5)" in support.after(plan, "a.mojo")
+
+
+def test_a_docstring_does_not_give_a_part_of_a_count_as_the_whole(tmp_path):
+    code = """@fieldwise_init
+struct Scale(Copyable, Movable):
+    var biased: UInt8
+
+    def value(self) -> Float32:
+        return Float32(Float64(2.0) ** Int(self.biased - 127))
+
+
+def read(scale: Scale) -> Float32:
+    return scale.value()
+"""
+    settings = '[tool.migrate-dtypes]\ndtypes = { Scale = "float8_e8m0fnu" }\n'
+    support.write(tmp_path, {"a.mojo": code, "pyproject.toml": settings})
+    plan = migrator.plan_migration(tmp_path, mojo_version="1.2")
+    assert any(b"read takes at least" in (change.after or b"") for change in plan.changes)
 
 
 def test_a_guard_leaves_no_idle_test_behind(tmp_path):

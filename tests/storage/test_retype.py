@@ -6,6 +6,7 @@ import pytest
 
 import migrator
 from tests import support
+from tests.catalog import cross
 from tests.storage.uses import BLOCKED, CODECS, RETYPED, START, function
 
 FLAGS = {"retype": ["all"], "accept": support.BFLOAT16}
@@ -14,7 +15,7 @@ MAIN = (
     f"\n\ndef main():\n    for step in range(9):\n        var x = Float32(step) * 1.37 - 4\n{CALLS}"
 )
 PROGRAM = CODECS + "".join(function(name, *parts) for name, parts in RETYPED.items()) + MAIN
-KERNEL = """from std.gpu import global_idx
+KERNEL = """from max.gpu import global_idx
 from max.gpu.host import DeviceContext
 from std.memory import bitcast
 
@@ -130,3 +131,13 @@ def test_verify_runs_retyped_programs_and_names_the_launches_that_it_cannot_chec
     result = support.report(tmp_path, *flags, "--mojo", support.compiler(version))["verification"]
     assert (result["status"], result["passed"]) == ("verified", ["main.mojo"])
     assert any("launches in launch.mojo were not checked" in note for note in result["notes"])
+
+
+@pytest.mark.long
+@pytest.mark.compiler
+def test_verify_builds_a_changed_launch_for_the_named_gpu(tmp_path):
+    flags = ("--retype", "all", "--accept", "nan-bits", "--machines", "sm_90", "--verify")
+    support.write(tmp_path, {"main.mojo": KERNEL})
+    report = support.report(tmp_path, *flags, "--mojo", cross.max_compiler("26.7"))
+    assert report["changes"] and report["verification"]["status"] == "verified"
+    assert any("were built for sm_90" in note for note in report["verification"]["notes"])

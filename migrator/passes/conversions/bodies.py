@@ -25,6 +25,7 @@ def stored_warning(candidate: Candidate, verdict: Verdict) -> str | None:
         return None
     cause = verdict.causes[0]
     count = f"{verdict.differing} code{'s' * (verdict.differing > 1)}"
+    count = count if verdict.exact else f"at least {count}"
     return (
         f"Warning: a native {candidate.form.dtype} read takes {count} differently. "
         f"For example, {cause.input} is {cause.old_decimal} here and {cause.new_decimal} there."

@@ -11,6 +11,7 @@ from migrator.mojo.syntax.edits import Edit, indentation, indented_like, line_en
 from migrator.mojo.syntax.nodes import is_docstring, parts
 from migrator.passes.conversions.bodies import new_body, paragraphs, put_splice
 from migrator.passes.conversions.proposal import Proposal, ends_of
+from migrator.passes.conversions.rewording import rewordings
 from migrator.passes.model import Decision, Result
 from migrator.targets.model import Candidate
 
@@ -26,6 +27,8 @@ def replace_bodies(given: EditSet, decisions: list[Decision]) -> Result:
                 _drop_warning(edits, decision.candidate, proposal)
             else:
                 _replace_body(edits, decision.candidate, proposal)
+    for module, reworded in rewordings(decisions).items():
+        edits.replacements[module] += reworded
     return Result(edits)
 
 

@@ -1,7 +1,7 @@
 """Find the plainest code that is standard for the accepted causes, and as before for all others."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -120,7 +120,7 @@ class Search:
         if not made or ((is_barred or not must) and not self._is_shorter(made, 1 if must else 0.7)):
             return None
         made = self._proven(made, [machine])
-        return made if made and (must or not _is_slower(made)) else None
+        return made if made and (must or not _may_be_slower(made)) else None
 
     def _why_not_exact(self) -> str:
         if self._has_nans and "nan-bits" not in self.where.accepted:
@@ -302,6 +302,19 @@ class Search:
         )
 
     def _in_place(self, made: Proposal) -> Codec | None:
+        """Each closing command reads the same text back, and that builds its whole function."""
+        context = self.where.context
+        assert made.splice
+        known: dict[Hashable, Codec | None] = context.index.kept.setdefault(Search, {})
+        key = (self.old, made.splice.part, *made.splice.edits, *made.splice.removed)
+        if key in known:
+            return known[key]
+        new = self._read_back(made)
+        if context.is_trial:
+            known[key] = new
+        return new
+
+    def _read_back(self, made: Proposal) -> Codec | None:
         context, old = self.where.context, self.old
         edits = EditSet(context.index, context.project)
         put_splice(edits, made)
@@ -324,7 +337,7 @@ def _name_for(index: Index, function: Symbol, code: list[Node], dtype: str) -> s
     return ""
 
 
-def _is_slower(made: Proposal) -> bool:
+def _may_be_slower(made: Proposal) -> bool:
     return made.slowdown is None or made.slowdown.factor > 1
 
 
@@ -332,7 +345,7 @@ def _too_slow(cast: Proposal) -> str | None:
     """By default a cast may cost no time. For an accepted change it may cost a little."""
     if cast.slowdown is None:
         why = "the time that it takes cannot be compared with the cast's"
-    elif cast.slowdown.factor >= TOO_SLOW if cast.accepted else _is_slower(cast):
+    elif cast.slowdown.factor >= TOO_SLOW if cast.accepted else _may_be_slower(cast):
         why = f"the cast {cast.slowdown}"
     else:
         return None

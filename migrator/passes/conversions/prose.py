@@ -1,4 +1,4 @@
-"""Name the docstrings and comments that speak of what a rewrite takes away."""
+"""Find the docstrings and comments that speak of what a rewrite takes away, and name them."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from migrator.catalog.tables import table
-from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.syntax.edits import Edit
 from migrator.mojo.syntax.nodes import is_docstring, line, parent, parts, text, walk, within
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.reporter import Reporter
 from migrator.targets.claims import spellings
 
 
-def name_stale_prose(reporter: Reporter, proposals: list[Proposal]) -> None:
+def name_stale_prose(reporter: Reporter, proposals: list[Proposal], reworded: list[Edit]) -> None:
     for proposal in proposals:
         function, known = proposal.codec.function, table("templates")["prose"]
         topics = [each.cause for each in proposal.verdict.causes] + ["by-hand"] * (proposal.casts)
@@ -23,19 +23,26 @@ def name_stale_prose(reporter: Reporter, proposals: list[Proposal]) -> None:
         for comment in _beside_repairs(proposal):
             message = "this comment stands beside a repair, and may no longer be true"
             reporter.add("stale-comment", function.module, comment, message)
-        for passage in _passages(function, proposal):
-            hits = [(node, found) for node in passage for found in pattern.finditer(text(node))]
+        for passage in passages_about(proposal):
+            found = (hit for node in passage for hit in _hits(pattern, node))
+            hits = [hit for hit in found if not any(e.start <= hit[0] < e.end for e in reworded)]
             if hits:
-                node, first = hits[0]
-                at = node.start_byte + len(
-                    text(node)[: first.start()].encode(errors="surrogateescape")
-                )
-                quoted = ", ".join(list(dict.fromkeys(f'"{e[0].strip()}"' for _, e in hits))[:3])
-                kind = "comment" if node.type == "comment" else "docstring"
+                quoted = ", ".join(list(dict.fromkeys(f'"{said}"' for _, said in hits))[:3])
+                kind = "comment" if passage[0].type == "comment" else "docstring"
                 message = (
                     f"this {kind} says {quoted}, which may no longer be true of {function.name}"
                 )
-                reporter.add("stale-comment", function.module, at, message)
+                reporter.add("stale-comment", function.module, hits[0][0], message)
+
+
+def _hits(pattern: re.Pattern[str], node: Node) -> Iterator[tuple[int, str]]:
+    for found in pattern.finditer(text(node)):
+        yield offset_in(node, found.start()), found[0].strip()
+
+
+def offset_in(node: Node, position: int) -> int:
+    """Return where a position in a node's text lies in its file."""
+    return node.start_byte + len(text(node)[:position].encode(errors="surrogateescape"))
 
 
 def _beside_repairs(proposal: Proposal) -> list[Node]:
@@ -54,9 +61,10 @@ def _names_format(passage: list[Node], proposal: Proposal) -> bool:
     return any(pattern.search(text(node)) for node in passage)
 
 
-def _passages(function: Symbol, proposal: Proposal) -> Iterator[list[Node]]:
+def passages_about(proposal: Proposal) -> Iterator[list[Node]]:
     """Its docstring, the comments next to it or to its edits, and other prose that is about it."""
-    module, splice = function.module, proposal.splice
+    function, splice = proposal.codec.function, proposal.splice
+    module = function.module
     gone = (
         splice.old if splice else [each for each in parts(function.body) if not is_docstring(each)]
     )

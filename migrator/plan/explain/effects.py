@@ -7,6 +7,7 @@ from migrator.mojo.syntax.nodes import line
 from migrator.mojo.usage.switches import switch_in
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.conversions.prose import name_stale_prose
+from migrator.passes.conversions.rewording import rewordings
 from migrator.passes.conversions.scales import odd_scales
 from migrator.passes.model import Context, Decision
 from migrator.passes.reporter import Reporter
@@ -21,12 +22,12 @@ _HARMLESS = ("__eq__", "__ne__", "__hash__", *PRINTING_METHODS)
 
 
 def list_effects(context: Context, decisions: list[Decision], checked: Checked) -> list[Finding]:
-    index, reporter = context.index, Reporter(context)
+    index, reporter, reworded = context.index, Reporter(context), rewordings(decisions)
     for decision in decisions:
         candidate, symbol = decision.candidate, decision.candidate.symbol
         replaced = decision.by_function if decision.goes_ahead else {}
         if replaced and not candidate.is_struct and not candidate.marked:
-            name_stale_prose(reporter, list(decision.proposals.values()))
+            name_stale_prose(reporter, list(decision.proposals.values()), reworded[symbol.module])
         if not any(each.changes for each in decisions):
             continue
         for function, proposal in replaced.items() if decision.changes else ():

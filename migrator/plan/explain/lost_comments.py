@@ -9,6 +9,7 @@ from migrator.editing.line_diff import diff_lines
 from migrator.mojo.markers import PREFIX
 from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.nodes import line, words
+from migrator.passes.model import Decision
 from migrator.project.tree import SUFFIXES
 from migrator.records import Change, Finding
 
@@ -28,7 +29,7 @@ class _Comment(NamedTuple):
         return self.path.rpartition("/")[0], self.text
 
 
-def lost_comments(changes: list[Change]) -> Iterator[Finding]:
+def lost_comments(changes: list[Change], decisions: list[Decision]) -> Iterator[Finding]:
     """Yield a note for each file with comments that stand nowhere afterwards."""
     removed: dict[tuple[str, bytes], list[_Comment]] = defaultdict(list)
     added: list[_Comment] = []
@@ -46,14 +47,27 @@ def lost_comments(changes: list[Change]) -> Iterator[Finding]:
             origins.remove(max(origins, key=lambda old: len(old.nearby & moved.nearby)))
 
     lines: dict[str, list[int]] = defaultdict(list)
-    for comment in sorted(old for origins in removed.values() for old in origins):
-        lines[comment.path].append(comment.line)
+    unmatched = sorted(old for origins in removed.values() for old in origins)
+    reworded = _reworded_lines(decisions) if unmatched else set()
+    for comment in unmatched:
+        if (comment.path, comment.line) not in reworded:
+            lines[comment.path].append(comment.line)
     for path, numbers in lines.items():
         listed = ", ".join(map(str, numbers))
         message = f"the comments at lines {listed} go with their code"
         if len(numbers) == 1:
             message = f"the comment at line {listed} goes with its code"
         yield Finding(path, numbers[0], 1, "dropped-comment", "note", message)
+
+
+def _reworded_lines(decisions: list[Decision]) -> set[tuple[str, int]]:
+    from migrator.passes.conversions.rewording import rewordings
+
+    return {
+        (module.path, module.source.count(b"\n", 0, edit.start) + 1)
+        for module, edits in rewordings(decisions).items()
+        for edit in edits
+    }
 
 
 def _comments(path: str, source: bytes, ranges: list[tuple[int, int]]) -> list[_Comment]:

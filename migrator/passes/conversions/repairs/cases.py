@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from migrator.catalog.formats import Format
 from migrator.editing.codegen import float_literal
+from migrator.mojo.names.scopes import is_reference
 from migrator.mojo.syntax.edits import Edit, indentation, line_end, render
 from migrator.mojo.syntax.nodes import (
     COMPOSITE,
@@ -21,8 +22,9 @@ from migrator.mojo.syntax.nodes import (
     unwrap,
     walk,
 )
+from migrator.mojo.syntax.precedence import LEVELS, demand
 from migrator.passes.conversions.repairs.goal import Gap
-from migrator.passes.conversions.repairs.slips import Slip, mantissas, number_in, spelled
+from migrator.passes.conversions.repairs.slips import Slip, masked, number_in, spelled
 from migrator.prover.domains.steps import as_float
 
 _GIVING = ("return_statement", "assignment", "variable_declaration")
@@ -66,8 +68,7 @@ def _next_bodies(body: Node, step: int) -> Iterator[list[str]]:
         literals = (node for node in walk(statement) if node.type == "integer")
         changes = [(node, spelled((number_in(node) or 0) + step, node)) for node in literals]
         if value and step > 0:
-            operand = f"({text(value)})" if value.type in COMPOSITE else text(value)
-            changes.append((value, f"{operand} | 1"))
+            changes.append((value, f"{_operand(value)} | 1"))
         for node, new in changes:
             if new:
                 yield [*lines[:at], _with(statement, {node: new}), *lines[at + 1 :]]
@@ -92,13 +93,41 @@ def missing_subnormals(nodes: list[Node], form: Format) -> Iterator[Slip]:
         value = _value(node) if node.type in _GIVING else None
         zeros = [(leaf, _zero(leaf)) for leaf in _results(value)] if value else []
         if value and all(zero for _, zero in zeros):
-            for name in mantissas(nodes, form, before=node):
+            for name in masked(nodes, (1 << form.mantissa) - 1, before=node):
                 size = f"Float32({name}) * {least}"
                 sizes = {leaf: f"-{size}" if "-" in (z or "") else size for leaf, z in zeros}
                 yield Slip(value, _with(value, sizes))
     for node in nodes:
         if node.type == "identifier" and _is_summand(node):
             yield Slip(node, f"max({text(node)}, 1)")
+
+
+def missing_parts(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[Slip]:
+    """A significand may lack its leading bit, and an encoder's result its sign."""
+    bits = 23 if encodes else form.mantissa
+    for node in (node for node in nodes if node.type == "identifier" and is_reference(node)):
+        if text(node) in masked(nodes, (1 << bits) - 1, before=node) and not _is_assigned(node):
+            yield Slip(node, _joined(node, f"{text(node)} | 0x{1 << bits:X}"))
+    for node in nodes if encodes and form.signed else ():
+        value = _value(node) if node.type == "return_statement" else None
+        if value and re.fullmatch(r"U?Int\d*", field_text(value, "function")) and arguments(value):
+            value = arguments(value)[0][1]
+        for name in masked(nodes, form.sign_bit, before=node) if value else ():
+            if value and name not in map(text, walk(value)):
+                yield Slip(value, name if number_in(value) == 0 else f"{name} | {_operand(value)}")
+
+
+def _is_assigned(name: Node) -> bool:
+    holder = parent(name)
+    return holder.type.endswith("assignment") and child(holder, "left") == name
+
+
+def _joined(node: Node, new: str) -> str:
+    return new if demand(node) <= LEVELS["|"] else f"({new})"
+
+
+def _operand(value: Node) -> str:
+    return f"({text(value)})" if value.type in COMPOSITE else text(value)
 
 
 def _is_summand(name: Node) -> bool:

@@ -26,7 +26,11 @@ from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import in_struct, put_splice, with_library
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, ends_of
-from migrator.passes.conversions.repairs.cases import missing_rungs, missing_subnormals
+from migrator.passes.conversions.repairs.cases import (
+    missing_parts,
+    missing_rungs,
+    missing_subnormals,
+)
 from migrator.passes.conversions.repairs.goal import Goal
 from migrator.passes.conversions.repairs.scope import editable_code, treat_the_scale_alike
 from migrator.passes.conversions.repairs.slips import (
@@ -124,6 +128,8 @@ def _mended(search: "_Search", nodes: list[Node], may_be_a_slip: bool) -> Propos
         found = search.among(other_slips(nodes, old.form, encodes=old.encodes))
     if not found and may_be_a_slip and not old.encodes:
         found = search.among(missing_subnormals(nodes, old.form))
+    if not found and may_be_a_slip:
+        found = search.among(missing_parts(nodes, old.form, encodes=old.encodes))
     return found or search.with_guards()
 
 

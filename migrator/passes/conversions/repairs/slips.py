@@ -146,13 +146,12 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     yield from _narrower_tests(nodes, form)
 
 
-def mantissas(nodes: list[Node], form: Format, *, before: Node) -> list[str]:
-    """Return the variables that are masked to the width of the mantissa, up to some code."""
-    largest = (1 << form.mantissa) - 1
-    masking = re.compile(rf"& *(?:{largest}|0x0*{largest:x}|0b0*{largest:b})\b", re.IGNORECASE)
+def masked(nodes: list[Node], mask: int, *, before: Node) -> list[str]:
+    """Return the variables whose declarations apply a mask, up to some code."""
+    masking = re.compile(rf"& *(?:{mask}|0x0*{mask:x}|0b0*{mask:b})\b", re.IGNORECASE)
     declared = (node for node in nodes if node.type == "variable_declaration")
     fields = (node for node in declared if node.end_byte < before.start_byte)
-    return [field_text(node, "left") for node in fields if masking.search(text(node))]
+    return [field_text(f, "left") for f in fields if masking.search(text(f).replace("_", ""))]
 
 
 def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
@@ -160,7 +159,7 @@ def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
     for node in nodes:
         if field_text(node, "operator") == "==" and is_condition(node):
             tested = {text(part) for part in walk(enclosing(node, "boolean_operator") or node)}
-            names = mantissas(nodes, form, before=node)
+            names = masked(nodes, (1 << form.mantissa) - 1, before=node)
             # A second test of the same field could only make the branch dead.
             for name in (name for name in names if name not in tested):
                 for more in (f"== {(1 << form.mantissa) - 1}", "== 0", "!= 0"):
