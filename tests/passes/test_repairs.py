@@ -212,6 +212,20 @@ def test_a_missing_rung_is_added(code, rungs, one_rung, ending, tmp_path):
     assert change.after.decode() == (HEAD + code).replace("\n", ending)
 
 
+def test_a_ladder_that_never_gives_zero_gets_a_guard(tmp_path):
+    plan = planned(
+        tmp_path, HEAD + LADDER.replace("    if size <= 0.25:\n        return sign\n", "")
+    )
+    assert "if abs(x) <= 0.25:" in support.after(plan, "a.mojo")
+
+
+def test_a_zero_that_skips_the_scale_goes_on_so(tmp_path):
+    code = TABLE.replace("UInt8)", "UInt8, scale: Float32)").replace("& 7)]", "& 7)] * scale")
+    code = code.replace("    var size", "    if code & 7 == 0:\n        return 0.0\n    var size")
+    plan = planned(tmp_path, code, accept=["zero"])
+    assert "code | 7" not in support.after(plan, "a.mojo")
+
+
 def test_a_decoder_that_flushes_gets_its_subnormals(tmp_path):
     code = FLUSHING.replace(", scale: Float32", "").replace(" * scale", "")
     new = support.after(planned(tmp_path, code), "a.mojo")
@@ -251,12 +265,26 @@ MODES = """def from_fp4(code: UInt8, bias: Int = 1) -> Float32:
 def other(code: UInt8, bias: Int) -> Float32:
     return from_fp4(code, bias)
 """
+ZERO_POINT = """from std.memory import bitcast
+from std.math import isnan
+
+
+def from_fp4(code: UInt8, zero: Float32 = 0.0, scale: Float32 = 1.0) -> Float32:
+    var power = Int(code >> 1) & 3
+    var digits = Int(code & 1) + (0 if power == 0 else 2)
+    var step = Float32(0.5)
+    var size = Float32(digits << max(power, 1)) * step
+    return ((-size if code & 8 != 0 else size) - zero * step) * scale
+"""
 UNPROVEN = {
     "other scales": {
         "a.mojo": LADDER.replace("Float32)", "Float32, scale: Float32)").replace(
             "abs(x)", "abs(x) / (scale + 0.001)"
         )
     },
+    "a divisor": {"a.mojo": FLUSHING.replace("* scale", "/ scale")},
+    "an offset": {"a.mojo": FLUSHING.replace("* scale", "- scale").replace("32) ->", "32 = 0) ->")},
+    "a zero point": {"a.mojo": ZERO_POINT},
     "other settings": {"a.mojo": MODES},
     "other dtypes": {
         "a.mojo": SCALE.replace(

@@ -62,8 +62,16 @@ def test_one_command_mends_just_the_encoders_whose_codes_are_read_rightly(tmp_pa
     report = support.report(support.write(tmp_path, files))
     (flags,) = (command["flags"] for command in report["next"] if "--only" in command["flags"])
     assert [change["path"] for change in support.report(tmp_path, *flags)["changes"]] == ["a.mojo"]
-    assert sum("keep their meaning" in command["summary"] for command in report["next"]) == 2
+    assert sum("no decoder changes" in command["summary"] for command in report["next"]) == 2
     assert max(command["migrated"] for command in report["next"]) == 3
+
+
+@pytest.mark.parametrize("folder", ["sub", "x,y"])
+def test_a_command_spares_a_namesake(folder, tmp_path):
+    decoder = "\n" * 20 + TABLE.replace("4, 6", "4, 5").replace("from_fp4", "to_fp8")
+    support.write(tmp_path, {"a.mojo": HEAD + GUARDED_CAST, f"{folder}/a.mojo": decoder})
+    (flags,) = (c["flags"] for c in support.report(tmp_path)["next"] if "--only" in c["flags"])
+    assert [change["path"] for change in support.report(tmp_path, *flags)["changes"]] == ["a.mojo"]
 
 
 def test_no_command_replaces_an_exact_table_by_other_code(tmp_path):

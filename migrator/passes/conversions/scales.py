@@ -122,7 +122,7 @@ def _at(of: Codec, scale: float, inputs: Array) -> tuple[Array, Array]:
     return run.value.lo, run.certain
 
 
-def _same(a: Array, b: Array) -> Array:
+def same_values(a: Array, b: Array) -> Array:
     return np.asarray((a == b) | ((a != a) & (b != b)))
 
 
@@ -137,13 +137,15 @@ def _skips(old: Codec, wanted: Behaviour, kind: str) -> bool:
     else:
         inputs = old.reachable[np.isin(_at(old, 1, old.reachable)[0], inputs)]
     runs = [_at(old, scale, inputs) for scale in (1, 0, math.inf)] if len(inputs) else []
-    return bool(runs) and all(sure.all() and _same(got, runs[0][0]).all() for got, sure in runs)
+    return bool(runs) and all(
+        sure.all() and same_values(got, runs[0][0]).all() for got, sure in runs
+    )
 
 
 def odd_scales(old: Codec, new: Codec) -> list[str]:
     """A witness for each odd scale at which the two differ on a value where they agree at 1."""
     inputs = _INPUTS if old.encodes else old.reachable
-    agreed = _same(_at(old, 1, inputs)[0], _at(new, 1, inputs)[0])
+    agreed = same_values(_at(old, 1, inputs)[0], _at(new, 1, inputs)[0])
 
     def shown(value: float, *, is_code: bool) -> str:
         return f"{int(value):#04x}" if is_code else decimal(float(value))
@@ -151,7 +153,7 @@ def odd_scales(old: Codec, new: Codec) -> list[str]:
     witnesses = []
     for scale in _ODD_SCALES:
         (was, known), (now, sure) = _at(old, scale, inputs), _at(new, scale, inputs)
-        for at in np.flatnonzero(agreed & known & ~(sure & _same(was, now)))[:1]:
+        for at in np.flatnonzero(agreed & known & ~(sure & same_values(was, now)))[:1]:
             result = shown(now[at], is_code=old.encodes) if sure[at] else "an unknown result"
             witnesses.append(
                 f"at {decimal(float(scale))}, {shown(inputs[at], is_code=not old.encodes)} gives "

@@ -8,6 +8,7 @@ from typing import Any
 from migrator.catalog.tables import table
 from migrator.catalog.versions import NARROW_THE_RANGE, Mojo, release
 from migrator.editing.edit_set import EditSet
+from migrator.mojo.syntax.nodes import line
 from migrator.mojo.usage.kernels import kernel_reaching
 from migrator.passes.conversions.speed import TOO_SLOW, Slowdown
 from migrator.passes.model import Context, Decision
@@ -23,6 +24,7 @@ from migrator.project.flags import flags_of
 from migrator.project.tree import Project
 from migrator.records import NARROW_CAUSES, Command, shortest, with_narrow
 from migrator.targets.model import Candidate, Codec
+from migrator.targets.named import choosing
 
 _MOST = 4
 _SPECIALS = frozenset({"nan", "infinity"})
@@ -212,12 +214,17 @@ def _sparing(planner: Planner, settings: Settings, wrong: Collection[Candidate])
     others = (made for made in going if made.candidate not in wrong and not made.native)
     if all(made.accepted <= given for made in others):
         return {}
-    spared = {candidate.name for candidate in planner.candidates if candidate not in wrong}
-    names = (
-        f"{project.shown(c.symbol.module.path)}:{c.name}" if c.name in spared else c.name
-        for c in (made.candidate for made in going if made.candidate in wrong)
-    )
-    return {"only": list(dict.fromkeys(names))}
+    spared = [made.candidate for made in going if made.candidate not in wrong]
+    names = [_name(project, made.candidate, spared) for made in going if made.candidate in wrong]
+    return {"only": list(dict.fromkeys(names))} if names and all(names) else {}
+
+
+def _name(project: Project, candidate: Candidate, others: list[Candidate]) -> str:
+    """Return the shortest name that --only takes for a target and for none of some others."""
+    path = project.shown(candidate.symbol.module.path)
+    names = (candidate.name, f"{path}:{candidate.name}", f"{path}:{line(candidate.at)}")
+    usable = (name for name in names if "," not in name)
+    return next((n for n in usable if not any(choosing(project, [n], c) for c in others)), "")
 
 
 def _asked(project: Project) -> object:
@@ -300,7 +307,5 @@ def _what_changes(going: list[Decision], more: frozenset[str]) -> str:
     changing = (old for made in going for old, new in made.proposals.items() if new.accepted)
     is_read_alike = all(old.encodes for old in changing) and not more
     is_read_alike &= not any(made.moves for made in going)
-    assurance = (
-        "; only encoders change, so stored codes keep their meaning" if is_read_alike else ""
-    )
+    assurance = "; no decoder changes" if is_read_alike else ""
     return f"Results change for: {', '.join(shortest(causes))}{assurance}"

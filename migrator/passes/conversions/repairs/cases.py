@@ -8,7 +8,7 @@ from tree_sitter import Node
 from migrator.catalog.formats import Format
 from migrator.editing.codegen import float_literal
 from migrator.mojo.names.scopes import is_reference
-from migrator.mojo.syntax.edits import Edit, indentation, line_end, render
+from migrator.mojo.syntax.edits import Edit, indentation, render
 from migrator.mojo.syntax.nodes import (
     COMPOSITE,
     arguments,
@@ -82,7 +82,10 @@ def _clause_after(source: bytes, clause: Node, test: str, lines: list[str]) -> E
         body = " " + "; ".join(lines)
     else:
         body = "".join(f"\n{indentation(source, code[0])}{row}" for row in lines)
-    end = len(source[: line_end(source, code[-1].end_byte - 1)].rstrip())
+    last = code[-1].end_byte
+    comment = re.compile(rb"[^\n]*(?:\n%b[ \t]+#[^\n]*)*" % margin.encode()).match(source, last)
+    assert comment
+    end = last + len(comment[0].removesuffix(b"\r"))
     return Edit(end, end, (f"\n{margin}{word} {test}:{body}",))
 
 

@@ -110,6 +110,7 @@ class Goal:
         starts = self.wanted.starts[self.wanted.starts < INFINITY]
         is_skipped = ~np.isin(self.wanted.at(starts), was.at(was.starts[was.starts < INFINITY]))
         lasts = np.append(starts[1:], INFINITY) - 1
+        is_skipped[0] = False  # No rung lies below that of zero.
         found = list(map(Gap, starts[is_skipped].tolist(), lasts[is_skipped].tolist()))
         return found if len(found) <= _MOST_GAPS else []
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
+import numpy as np
 from tree_sitter import Node
 
 from migrator.graph import program
@@ -13,13 +14,16 @@ from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.identifiers import bare
 from migrator.mojo.syntax.nodes import encoded, parent, walk, within
 from migrator.mojo.types.infer import Index
-from migrator.prover import ir
+from migrator.passes.conversions.scales import same_values
+from migrator.prover import ir, samples, tabulate
+from migrator.prover.domains.interval import Array
 from migrator.targets.arms import arm_of
 from migrator.targets.bindings import calls_of, has_open_call
 from migrator.targets.lowering import lower_functions
 from migrator.targets.model import Codec
 
 _NAMING = ("identifier", "attribute")
+_OTHER_FLOATS = (3, -0.7, np.inf)
 
 
 def editable_code(index: Index, codec: Codec) -> list[Node]:
@@ -71,12 +75,46 @@ def _definition(index: Index, symbol: Symbol) -> Node | None:
 
 def treat_the_scale_alike(old: Codec, new: Codec) -> bool:
     """A proof holds the scale at 1, and so says nothing of a change to `scale + 1e-6`."""
-    if old.analysis.is_scaled and not new.analysis.is_scaled:
-        return False  # A new result would not be scaled.
+    if not old.encodes and not _decode_alike_elsewhere(old, new):
+        return False
+    if old.encodes and old.analysis.is_scaled and not new.analysis.is_scaled:
+        return False
     try:
         return _from_the_scale(old) == _from_the_scale(new)
     except ir.Undecidable:
         return False
+
+
+def _decode_alike_elsewhere(old: Codec, new: Codec) -> bool:
+    """Try two decoders with other values of each further argument.
+
+    A code that the repair leaves alone must still be left alone. One that it gives a new value must
+    follow the argument, if the values of most codes do.
+    """
+    if not old.program.extras:
+        return True
+    codes = samples.codes_tried(old.form)
+
+    def results(code: ir.Program) -> Array:
+        run = tabulate.run_on(code, old.machine, codes, rough=True)
+        return np.where(run.fates == ir.Fate.RESULT, run.value.lo, np.nan)
+
+    was, now = results(old.program), results(new.program)
+    is_left = same_values(was, now)
+    is_new_value = ~is_left & np.isfinite(now) & (now != 0)
+    for number, extra in enumerate(old.program.extras):
+        dtype = extra.low.dtype
+        for value in _OTHER_FLOATS if dtype in ir.FLOATS else (1 if dtype == "bool" else 3,):
+            given = ir.Extra(ir.constant(dtype, value))
+            before, after = (results(code.program.given(number, given)) for code in (old, new))
+            if not same_values(before, after)[is_left].all():
+                return False
+            if (
+                same_values(before, was).mean() < 0.5
+                and same_values(after, now)[is_new_value].any()
+            ):
+                return False
+    return True
 
 
 def _is_multiple(node: GraphNode, inputs: Collection[GraphNode]) -> bool:
@@ -99,7 +137,7 @@ def _from_the_scale(codec: Codec) -> Counter[ir.Expr]:
         elif not of_scale.isdisjoint(node.args):
             of_scale.add(node)
             found.append(node)
-    if codec.analysis.is_scaled and not codec.encodes:
+    if codec.analysis.is_scaled and not codec.encodes and len(codec.program.extras) == 1:
         found = [node for node in found if not _is_multiple(node, span.inputs)]
     place = codec.program.place
     return Counter(program.expression(node, span.inputs, place) for node in found)

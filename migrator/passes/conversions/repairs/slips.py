@@ -250,6 +250,8 @@ def _operators(node: Node) -> Iterator[Slip]:
     if node.type not in _OPERATIONS:
         return
     sign, left, right = (child(node, field) for field in ("operator", "left", "right"))
+    if text(sign) == "&" and enclosing(node, "comparison"):
+        return  # With `|`, a test of some bits would only become idle.
     ending = "=" if node.type == "augmented_assignment" else ""
     for other in _OPERATORS.get(text(sign).removesuffix(ending), ()):
         level = LEVELS.get(other, 0)
