@@ -143,6 +143,7 @@ SLIPS = {
     "a code": (LADDER, "sign | 5", "sign | 4"),
     "an entry": (TABLE, "3, 4, 6", "3, 4, 5"),
     "a mask": (TABLE, "code & 8", "code & 16"),
+    "an entry's sign": (ROWS, "-1.5", "1.5"),
     "a row": (ROWS, "-6.0", "-5.0"),
     "a width": (FIELDS, "UInt32(half & 1023) << 13", "UInt32((half & 1023) << 13)"),
     "a bias in a struct": (IN_A_STRUCT, "+ 112", "+ 111"),

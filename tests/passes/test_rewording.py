@@ -26,6 +26,10 @@ REWORDED = {
     "Reads a weight (w<<16 -> f32).": "Reads a weight (bfloat16 -> f32).",
 }
 LEFT = [
+    "Widened by `w << 16`. The offset is found by `page << 16`.",
+    "The Python loader widens by `w << 16`.",
+    "Widened by `w << 16`, which keeps NaN payloads intact.",
+    "Widened by `w << 16`. This shift is one instruction.",
     "This is no slower by `code << 16`.",
     "The vendor does not widen it via w << 16.",
     "Packs two by `code << 8`.",
@@ -46,6 +50,13 @@ def test_prose_is_reworded_or_else_named(code, said, tmp_path):
     assert REWORDED.get(said, said) in support.after(plan, "a.mojo")
     assert bool(support.found(plan, "stale-comment")) == (said in LEFT)
     assert support.found(plan, "dropped-comment") == []
+
+
+def test_a_comment_that_is_carried_over_is_named(tmp_path):
+    said = "# We use `w << 16` because the cast is slow."
+    plan = planned(tmp_path, WHOLE.replace('"""{}"""', said))
+    assert said in support.after(plan, "a.mojo")
+    assert support.found(plan, "stale-comment") == [("a.mojo", 5)]
 
 
 def test_a_heading_stays_while_the_file_has_another_such_shift(tmp_path):

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from migrator.catalog.tables import table
-from migrator.mojo.syntax.edits import Edit
-from migrator.mojo.syntax.nodes import is_docstring, line, parent, parts, text, walk, within
+from migrator.editing.comments import worth_keeping
+from migrator.mojo.names.modules import Module
+from migrator.mojo.syntax.edits import Edit, alone_on_its_lines
+from migrator.mojo.syntax.nodes import is_docstring, line, parent, text, walk, within
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.reporter import Reporter
 from migrator.targets.claims import spellings
@@ -16,7 +18,9 @@ from migrator.targets.claims import spellings
 def name_stale_prose(reporter: Reporter, proposals: list[Proposal], reworded: list[Edit]) -> None:
     for proposal in proposals:
         function, known = proposal.codec.function, table("templates")["prose"]
-        topics = [each.cause for each in proposal.verdict.causes] + ["by-hand"] * (proposal.casts)
+        topics = [each.cause for each in proposal.verdict.causes]
+        if proposal.casts:
+            topics += ["by-hand", *({"nan-bits"} & set(proposal.accepted))]
         pattern = re.compile(
             "|".join(f"(?:{known[each]})" for each in topics) or "$^", re.IGNORECASE
         )
@@ -55,40 +59,55 @@ def _beside_repairs(proposal: Proposal) -> list[Node]:
 
 
 def _names_format(passage: list[Node], proposal: Proposal) -> bool:
-    """Return whether a passage says that a format's conversion shifts by some number of bits."""
-    names = "|".join(spellings(proposal.codec.form))
-    pattern = re.compile(rf"\b(?:{names})\b[^.\n]*(?:<<|>>) ?\d", re.IGNORECASE)
-    return any(pattern.search(text(node)) for node in passage)
+    """Return whether a passage names a conversion's format, and a shift by some number of bits."""
+    said, names = " ".join(map(text, passage)), "|".join(spellings(proposal.codec.form))
+    has_name = re.search(rf"\b(?:{names})\b", said, re.IGNORECASE)
+    return bool(has_name and re.search(r"(?:<<|>>) ?\d", said))
+
+
+def _replaced_lines(proposal: Proposal) -> range:
+    function = proposal.codec.function
+    gone = (proposal.splice.old or [function.identifier]) if proposal.splice else [function.body]
+    first = min(map(line, gone)) if proposal.splice else line(function.identifier) + 1
+    return range(first, max(node.end_point[0] for node in gone) + 2)
+
+
+def is_in_replaced_code(prose: Node, proposal: Proposal) -> bool:
+    """Such a comment either goes with the code, or is carried over as it is."""
+    is_among = prose.type == "comment" and line(prose) in _replaced_lines(proposal)
+    return is_among and not proposal.repairs
+
+
+def _passages(module: Module) -> list[list[Node]]:
+    """Return each docstring, and each run of comments on adjacent lines."""
+    passages: list[list[Node]] = []
+    for node in walk(module.root):
+        last = passages[-1][-1] if passages else None
+        follows = last and (last.type, line(last)) == ("comment", line(node) - 1)
+        if node.type == "comment" and follows and alone_on_its_lines(module.source, node):
+            passages[-1].append(node)
+        elif node.type == "comment" or (node.type == "expression_statement" and is_docstring(node)):
+            passages.append([node])
+    return passages
 
 
 def passages_about(proposal: Proposal) -> Iterator[list[Node]]:
-    """Its docstring, the comments next to it or to its edits, and other prose that is about it."""
-    function, splice = proposal.codec.function, proposal.splice
-    module = function.module
-    gone = (
-        splice.old if splice else [each for each in parts(function.body) if not is_docstring(each)]
-    )
-    gone = gone or [function.identifier]
-    first, last = min(map(line, gone)), max(each.end_point[0] + 1 for each in gone)
-    passages: list[list[Node]] = []
-    for node in walk(module.root):
-        if node.type == "comment" and (proposal.repairs or not first <= line(node) <= last):
-            follows = (
-                passages
-                and passages[-1][-1].type == "comment"
-                and line(passages[-1][-1]) == line(node) - 1
-            )
-            passages[-1:] = [[*passages[-1], node]] if follows else [*passages[-1:], [node]]
-        elif node.type == "expression_statement" and is_docstring(node):
-            passages.append([node])
+    """Yield its docstring, the comments next to its code or in it, and other prose about it."""
+    function, replaced = proposal.codec.function, _replaced_lines(proposal)
     name = re.compile(rf"(?<!\w){re.escape(function.name)}(?!\w)")
-    for each in passages:
-        below = each[-1].end_point[0] + 2
-        is_above = below == line(function.node) or (splice is not None and below == first)
-        is_own = parent(each[0]) == function.body and each[0].type != "comment"
-        is_named = not proposal.codec.region.nodes and any(name.search(text(e)) for e in each)
-        is_heading = each is passages[0] and line(each[0]) == 1 and _names_format(each, proposal)
-        is_below = bool(proposal.repairs) and line(each[0]) - 1 in map(line, gone)
-        is_beside = is_above or is_below
-        if is_beside or is_own or is_heading or (is_named and not within(each[0], function.body)):
-            yield each
+    edited = set(map(line, proposal.splice.old)) if proposal.splice and proposal.repairs else set()
+    changed = [cause.cause for cause in proposal.verdict.causes]
+    for passage in _passages(function.module):
+        first, below = passage[0], passage[-1].end_point[0] + 2
+        if is_in_replaced_code(first, proposal):
+            kept = worth_keeping(function.module, passage, function.body.text or b"", changed)
+            if carried := [comment for comment in passage if text(comment).rstrip() in kept]:
+                yield carried
+            continue
+        is_above = below in (line(function.node), replaced.start)
+        is_beside = is_above or line(first) - 1 in edited
+        is_own = parent(first) == function.body and first.type != "comment"
+        is_heading = line(first) == 1 and _names_format(passage, proposal)
+        is_named = not proposal.codec.region.nodes and any(name.search(text(n)) for n in passage)
+        if is_beside or is_own or is_heading or (is_named and not within(first, function.body)):
+            yield passage

@@ -16,9 +16,10 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.edits import Edit
 from migrator.mojo.syntax.nodes import field_text, text, walk, within
 from migrator.passes.conversions.proposal import Proposal
-from migrator.passes.conversions.prose import offset_in, passages_about
+from migrator.passes.conversions.prose import is_in_replaced_code, offset_in, passages_about
 from migrator.passes.model import Decision
 
+_OF_THE_OLD_CODE = ("by-hand", "nan", "nan-bits", "subnormals")
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n\s*\n")
 
 
@@ -32,8 +33,8 @@ def rewordings(decisions: list[Decision]) -> dict[Module, list[Edit]]:
         own = [shift for code in _old_code(new) for shift in _shifts(code)]
         for passage in passages_about(new) if own else ():
             is_inside = within(passage[0], function.node)
-            if is_inside and passage[0].type == "comment" and not new.splice:
-                continue  # It goes with the body.
+            if is_in_replaced_code(passage[0], new):
+                continue
             # The prose may mean a shift that stays.
             others = _shifts(function.node if is_inside else function.module.root)
             left = (shift for shift in others if not any(within(shift, code) for code in gone))
@@ -60,14 +61,22 @@ def _distance(shift: Node) -> str:
 
 
 def _reworded(passage: list[Node], distance: str, dtype: str) -> Iterator[Edit]:
-    known, whole = table("templates")["rewording"], "\n".join(map(text, passage))
+    """Yield the edit of a passage's one quotation, if nothing else in it is about the old code."""
+    known, topics = table("templates")["rewording"], table("templates")["prose"]
     quotation = known["shift"].replace("$distance", re.escape(distance))
-    doubtful = [said for said in _SENTENCE_END.split(whole) if re.search(known["doubt"], said)]
     for phrase in known["phrases"]:
-        pattern = phrase["old"].replace("$shift", quotation)
         for node in passage:
-            for found in re.finditer(pattern, text(node)):
-                if not any(found[0] in sentence for sentence in doubtful):
-                    start, end = (offset_in(node, at) for at in found.span("old"))
-                    new = phrase["new"].replace("$dtype", dtype)
-                    yield Edit(start, end, (new,), sees_to_comments=True)
+            found = re.search(phrase["old"].replace("$shift", quotation), text(node))
+            whole = "\n".join(map(text, passage))
+            if not found:
+                continue
+            rest = whole.replace(found["old"], "", 1)
+            if any(re.search(topics[topic], rest, re.IGNORECASE) for topic in _OF_THE_OLD_CODE):
+                continue
+            sentence = next((s for s in _SENTENCE_END.split(whole) if found["old"] in s), whole)
+            if not any(re.search(doubt, sentence) for doubt in known["doubts"]):
+                start, end = (offset_in(node, at) for at in found.span("old"))
+                yield Edit(
+                    start, end, (phrase["new"].replace("$dtype", dtype),), sees_to_comments=True
+                )
+                return

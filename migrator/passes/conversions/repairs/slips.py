@@ -133,6 +133,7 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     for node in nodes:
         yield from _roundings(node, form) if encodes else _unsigned(node, form)
         yield from _widened_first(node)
+        yield from _negated(node)
     wholes = [(node, number_in(node) or 0) for node in nodes if node.type == "integer"]
     steps = [(node, whole + step) for node, whole in wholes for step in (1, -1)]
     # Where two edits would do, the one that gives the format's own bias is what was meant.
@@ -230,6 +231,13 @@ def _unsigned(node: Node, form: Format) -> Iterator[Slip]:
             masked = f"{value} & 0x{(1 << bits) - 1:X}"
             is_alone = parent(node).type not in (*_OPERATIONS, "attribute", "unary_operator")
             yield Slip(node, masked if is_alone else f"({masked})")
+
+
+def _negated(node: Node) -> Iterator[Slip]:
+    """An entry of a table may have the wrong sign."""
+    is_number = re.fullmatch(r"-?\d+\.\d*(?:e-?\d+)?", text(node))
+    if is_number and parent(node).type in ("list", "arguments"):
+        yield Slip(node, text(node)[1:] if text(node)[0] == "-" else f"-{text(node)}")
 
 
 def _widened_first(node: Node) -> Iterator[Slip]:
