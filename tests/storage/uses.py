@@ -48,6 +48,48 @@ struct Layer(Movable):
     var layer = Layer(gains^, floor=HALF)
     return max(widen(layer.gains.value()[0]), widen(layer.floor)) if layer.gains else 0""",
     ),
+    "in_a_constructor": (
+        """trait Reads:
+    def read(self) -> Float32:
+        ...
+
+
+struct Cell(Reads):
+    var code: UInt16
+
+    def __init__(out self, code: UInt16):
+        self.code = code
+
+    def put(mut self, code: UInt16):
+        self.code = code
+
+    def read(self) -> Float32:
+        return widen(self.code)
+""",
+        """var cell = Cell(narrow(x))
+    var first = cell.read()
+    cell.put(0x4000)
+    return first + cell.read()""",
+    ),
+    "appended_in_branches": (
+        "",
+        """var held = List[UInt16]()
+    for i in range(2):
+        var value = x + Float32(i)
+        var word = bitcast[DType.uint32](value)
+        if (word & 0x7FFFFFFF) > 0x7F800000:
+            held.append(0x7FC0)
+        else:
+            held.append(UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16))
+    return widen(held[0])""",
+    ),
+    "by_reference": (
+        "",
+        """var held: List[UInt16] = [0x3F80, 0]
+    for ref code in held:
+        code = narrow(x)
+    return widen(held[1])""",
+    ),
     "in_a_comprehension": (
         "",
         """var held: List[UInt16] = [narrow(x + Float32(i)) for i in range(3)]
@@ -131,6 +173,14 @@ BLOCKED = {
     "sorted": ("", "sort(held)", "`sort` takes its codes"),
     "two_formats": ("", "print(bitcast[DType.float16](held[0]))", "holds float16 here"),
     "other_view": ("", "print(held.unsafe_ptr().unsafe_bitcast[Int8]()[])", "also holds int8"),
+    "required": (
+        "trait Takes:\n    def take(self, code: UInt16) -> Float32:\n        ...\n\n\n"
+        "@fieldwise_init\nstruct Taker(Takes):\n"
+        "    def take(self, code: UInt16) -> Float32:\n        return widen(code)\n",
+        "print(Taker().take(held[0]))",
+        "a trait calls Taker.take",
+    ),
+    "unpacked": ("", "var first, _ = held[0], 1\n    print(widen(first))", "cannot be"),
     "foreign": ("from elsewhere import save\n", "save(held)", "cannot be read"),
     "generic": (
         "def size[T: Copyable](all: List[T]) -> Int:\n    return len(all)\n",

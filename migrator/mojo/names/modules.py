@@ -21,7 +21,6 @@ from migrator.mojo.syntax.nodes import (
     parse_tree,
     too_deep,
 )
-from migrator.records import position
 
 _INVISIBLE_NAMES = {
     b"\r": "a line that ends in a lone carriage return",
@@ -141,9 +140,6 @@ class Module(Text):
         node = self.root.named_descendant_for_byte_range(start, end)
         is_named = node is not None and node.type == "identifier" and encoded(node) == name
         return node if is_named else None
-
-    def position(self, node: Node) -> tuple[int, int]:
-        return position(self.source, node.start_byte)
 
 
 class Modules:

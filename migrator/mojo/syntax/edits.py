@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from migrator.mojo.syntax.nodes import COMPOSITE, is_docstring, parent, parts, text, unwrap
+from migrator.mojo.syntax.nodes import is_docstring, parent, parts, unwrap
 
 _KEYWORDS = b"not and or if elif else in while return".split()
 _TOUCHES_KEYWORD = re.compile(b"|".join(rb"(?<=\b%s)[(\[-]" % word for word in _KEYWORDS))
@@ -190,12 +190,3 @@ def as_argument(node: Node) -> Span:
 
 def enclosed(pieces: list[Piece], level: int, demanded: int) -> list[Piece]:
     return ["(", *pieces, ")"] if level < demanded else pieces
-
-
-def operand(node: Node) -> list[Piece]:
-    """An expression as something that a method call or an operator can follow."""
-    return (
-        ["(", span(node), ")"]
-        if node.type in COMPOSITE or text(node)[:1].isdigit()
-        else [span(node)]
-    )
