@@ -72,16 +72,18 @@ struct Cell(Reads):
     return first + cell.read()""",
     ),
     "appended_in_branches": (
-        "",
-        """var held = List[UInt16]()
-    for i in range(2):
-        var value = x + Float32(i)
+        """def stored(values: List[Float32]) -> Float32:
+    var held = List[UInt16]()
+    for i in range(len(values)):
+        var value = values[i]
         var word = bitcast[DType.uint32](value)
         if (word & 0x7FFFFFFF) > 0x7F800000:
             held.append(0x7FC0)
         else:
             held.append(UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16))
-    return widen(held[0])""",
+    return widen(held[0])
+""",
+        "return stored([x])",
     ),
     "by_reference": (
         "",
