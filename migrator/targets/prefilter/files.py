@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
-from typing import AnyStr, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import AnyStr
 from weakref import WeakKeyDictionary
 
 from migrator.catalog.formats import NATIVE
@@ -87,7 +88,8 @@ def closure(seeds: set[AnyStr], meanings: Iterable[tuple[AnyStr, set[AnyStr]]]) 
     return found
 
 
-class Kinds(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Kinds:
     """Sorts spelled types into floats and codes, seeing through the project's aliases.
 
     Names are not told apart by their module, so it can only err towards parsing a file.
@@ -101,10 +103,10 @@ class Kinds(NamedTuple):
         """Whether a type may be a float, and whether it may be a code."""
         return _sorted(self, spelled or b"")
 
-    @property
+    @cached_property
     def spelled(self) -> bytes:
         """For the arguments of a question, which are compared for each file."""
-        return _spelled(self)
+        return b"\n".join(b"\0".join(sorted(n)) for n in (self.scalars, self.floats, self.codes))
 
     def is_number(self, spelled: bytes) -> bool:
         head = words(spelled.partition(b"[")[0])
@@ -121,11 +123,6 @@ def _may_be_number(kinds: Kinds, annotation: bytes) -> bool:
     spelled = _code(annotation)
     is_generic = not words(spelled).isdisjoint({*kinds.scalars, b"type_of", b"__type_of"})
     return is_generic or any(kinds.of(spelled))
-
-
-@lru_cache(maxsize=2)
-def _spelled(kinds: Kinds) -> bytes:
-    return b"\n".join(b"\0".join(sorted(names)) for names in kinds)
 
 
 @lru_cache(maxsize=2)
@@ -157,7 +154,7 @@ def kinds_in(modules: Modules) -> Kinds:
         meanings = [(name, _named(value, scalars)) for name, value in aliases]
         native = {word for _, named in meanings for word in named if _NATIVE.fullmatch(word)}
         floats, codes = (frozenset(closure(e, meanings)) for e in (_FLOATS, _INTEGERS | native))
-        _KINDS[modules] = _kinds(_spelled(Kinds(scalars, floats, codes)))
+        _KINDS[modules] = _kinds(Kinds(scalars, floats, codes).spelled)
     return _KINDS[modules]
 
 

@@ -83,8 +83,9 @@ class Memory:
         return True
 
     def _signs(self) -> set[tuple[int, bytes]]:
-        kinds = (*kinds_in(self._index.modules), helpers_in(self._index.modules))
-        return {(number, word) for number, words in enumerate(kinds) for word in words}
+        kinds = kinds_in(self._index.modules)
+        sorts = (kinds.scalars, kinds.floats, kinds.codes, helpers_in(self._index.modules))
+        return {(number, word) for number, words in enumerate(sorts) for word in words}
 
     def knowledge(self) -> Knowledge:
         modules, known = self._index.modules, self._known
