@@ -48,6 +48,7 @@ _CONTINUATION = re.compile(rb"\\\r?\n")
 _TOP_LEVEL = re.compile(
     rb"\n(?:@|(?:struct|trait|fn|def|comptime|alias|from|import|__extension)\b)"
 )
+_BITS = re.compile(rb"bitcast(?<!\.bitcast)|from_bits|to_bits")
 _BACKTICKED = re.compile(rb"`([^`\n]*)`")
 
 
@@ -229,7 +230,13 @@ def may_hold_storage(modules: Modules) -> list[Module]:
     aliases = {pair for module in modules.all.values() for pair in module.ask(_aliases)}
     names = {name.encode() for dtype, form in NATIVE.items() for name in (dtype, form.builtin)}
     natives = set(modules.mentioning(closure(names, ((n, words(value)) for n, value in aliases))))
-    return [module for module in users if module in natives]
+    return [module for module in users if module in natives and module.ask(_takes_bits)]
+
+
+@question
+def _takes_bits(source: bytes) -> bool:
+    """The `bitcast` method of a pointer leaves the values as they are."""
+    return _BITS.search(code_only(source)) is not None
 
 
 @question
