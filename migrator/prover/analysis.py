@@ -36,6 +36,8 @@ _SCALES = np.array([0.3, 0.45, 2.4, 3.6], np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """Those of equal programs are equal, and share each result that names no place."""
+
     program: ir.Program
     form: Format
     machine: Machine
@@ -43,6 +45,17 @@ class Analysis:
     """The codes that count against the native cast."""
     power: int = 0
     """A decoder is held against the standard's values times 2 to this power."""
+
+    def __hash__(self) -> int:
+        return hash((self.program, self.form, self.machine, self.power))
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Analysis)
+            and (self.form, self.machine, self.power) == (other.form, other.machine, other.power)
+            and self.program == other.program
+            and np.array_equal(self.reachable, other.reachable)
+        )
 
     @property
     def behaviour(self) -> Behaviour | Undecidable:
@@ -81,9 +94,7 @@ class Analysis:
 
     @cached_property
     def against_native(self) -> Verdict:
-        verdict, doubtful = (
-            self._encoder_verdict() if self.program.encodes else self._decoder_verdict()
-        )
+        verdict, doubtful = _decided(self)
         if self.program.noise is not None:
             noisy = stochastic.judge(self.program, self.form, self.machine)
             verdict = replace(verdict, verdict="different", stochastic=noisy)
@@ -116,26 +127,20 @@ class Analysis:
         return witnesses.with_witnesses(program, self.form, self.machine, table), int(left[0])
 
     def _encoder_verdict(self) -> tuple[Verdict, int | None]:
-        """The verdict on the inputs that are decided, and one that is not."""
         (table, doubtful), form = self._witnessed, self.form
         native = standard.table(form, self.machine)
         return compare_encoders(table, native, form, skip_nans=form.special == "none"), doubtful
 
     def nearest_rule(self, *, of_block: bool) -> tuple[str, Verdict] | None:
         """Return the published rule that an encoder follows, or is nearer to than the cast."""
-        native, form = self.against_native, self.form
+        native = self.against_native
         if (
             not self.program.encodes
             or native.stochastic
             or (native.construct and not native.causes)
         ):
             return None
-        table, rules = self._witnessed[0], []
-        for name, rule in conventions.rules_for(
-            form, table, self.machine.scale_rounding, of_block=of_block
-        ):
-            rules.append((name, compare_encoders(table, rule, form)))
-        nearest = min(rules, key=lambda pair: pair[1].differing, default=None)
+        nearest = _nearest_rule(self, of_block=of_block)
         if nearest is None or (nearest[1].causes and not _explains(nearest[1], native)):
             return None
         name, verdict = nearest
@@ -300,7 +305,21 @@ class Analysis:
         return is_sure and np.array_equal(twice.value.lo, expected, equal_nan=True)
 
 
-_mixed = lru_cache(maxsize=8)(Analysis._accepting)
+_mixed = lru_cache(maxsize=tabulate.KEPT_TABLES)(Analysis._accepting)
+
+
+@lru_cache(maxsize=tabulate.KEPT_TABLES)
+def _decided(code: Analysis) -> tuple[Verdict, int | None]:
+    """Return the verdict on the inputs that are decided, and one input that is not."""
+    return code._encoder_verdict() if code.program.encodes else code._decoder_verdict()
+
+
+@lru_cache(maxsize=tabulate.KEPT_TABLES)
+def _nearest_rule(encoder: Analysis, *, of_block: bool) -> tuple[str, Verdict] | None:
+    table, form = encoder._witnessed[0], encoder.form
+    rules = conventions.rules_for(form, table, encoder.machine.scale_rounding, of_block=of_block)
+    verdicts = [(name, compare_encoders(table, rule, form)) for name, rule in rules]
+    return min(verdicts, key=lambda pair: pair[1].differing, default=None)
 
 
 def _explains(against_rule: Verdict, against_cast: Verdict) -> bool:
