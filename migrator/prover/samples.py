@@ -46,7 +46,7 @@ def numbers_tried() -> tuple[Array, dict[str, slice]]:
     return np.concatenate(parts).astype(np.float32), spans
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=tabulate.KEPT_TABLES)
 @kept
 def sampled(program: ir.Program, machine: Machine) -> Sequence[Array]:
     """Return a program's results on the whole sample, and where it has one."""

@@ -1,6 +1,6 @@
 """Decide a conversion on every input: an encoder by splitting intervals, a decoder code by code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ _AFTER_A_DOUBT = 300_000
 _ROUGH_TURNS = 300
 """Of one loop: enough to walk a Float32's exponent, or to fill a table of bytes."""
 _CHUNK = 16384
+_FEW = 1024
+"""A run on so many inputs takes so little room that many are kept."""
 _CHEAP_ROUND = 4096
 """Below this many lanes a round costs about the same, so intervals are split many ways at once."""
 
@@ -218,11 +220,52 @@ def run_on(
     rough: bool = False,
 ) -> Run:
     """A rough run proves nothing: it gives up sooner, and takes no multiply-add to be fused."""
-    turns = _ROUGH_TURNS if rough else MAX_ITERATIONS
+    given = _as_inputs(program, inputs)
+    if len(given) > _FEW or noise is not None:
+        return _run(program, machine, given, noise, rough)
+    return _shared(_small_runs, program, machine, given, rough)
+
+
+def decoder_run(program: Program, machine: Machine, count: int) -> Run:
+    return _shared(_whole_runs, program, machine, _as_inputs(program, np.arange(count)), False)
+
+
+def _as_inputs(program: Program, numbers: Array) -> Array:
     with np.errstate(all="ignore"):
-        given = point(inputs.astype(held_as(program.input)))
+        return numbers.astype(held_as(program.input))
+
+
+def _shared(
+    runs: Callable[..., tuple[Program, Run]],
+    program: Program,
+    machine: Machine,
+    inputs: Array,
+    rough: bool,
+) -> Run:
+    """Equal programs share their results, but each is stopped at a line of its own."""
+    first, run = runs(program, machine, inputs.tobytes(), rough)
+    if run.stuck is None or first is program:
+        return run
+    return _run(program, machine, inputs, None, rough)
+
+
+def _first_run(
+    program: Program, machine: Machine, inputs: bytes, rough: bool
+) -> tuple[Program, Run]:
+    given = np.frombuffer(inputs, held_as(program.input))
+    return program, _run(program, machine, given, None, rough)
+
+
+_small_runs = lru_cache(maxsize=512)(_first_run)
+_whole_runs = lru_cache(maxsize=KEPT_TABLES)(_first_run)
+
+
+def _run(
+    program: Program, machine: Machine, inputs: Array, noise: Array | None, rough: bool
+) -> Run:
+    turns = _ROUGH_TURNS if rough else MAX_ITERATIONS
     try:
-        ran = Evaluator(program, machine, turns, fuses=not rough).run(given, noise=noise)
+        ran = Evaluator(program, machine, turns, fuses=not rough).run(point(inputs), noise=noise)
     except Undecidable as why:
         nothing = point(np.zeros(len(inputs), held_as(program.result.dtype)))
         fates = np.full(len(inputs), Fate.OPEN)
@@ -234,16 +277,3 @@ def run_on(
     return Run(
         ran.value, certain, None if certain.all() else ran.stuck or _uncertain(program), fates
     )
-
-
-def decoder_run(program: Program, machine: Machine, count: int) -> Run:
-    first, run = _first_run(program, machine, count)
-    # Equal programs share their results, but each is stopped at a line of its own.
-    return (
-        run if run.stuck is None or first is program else run_on(program, machine, np.arange(count))
-    )
-
-
-@lru_cache(maxsize=KEPT_TABLES)
-def _first_run(program: Program, machine: Machine, count: int) -> tuple[Program, Run]:
-    return program, run_on(program, machine, np.arange(count))

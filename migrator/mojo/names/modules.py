@@ -31,12 +31,16 @@ _INVISIBLE_NAMES = {
 }
 _INVISIBLE = re.compile(b"(?!\r\n)(?:%s)" % b"|".join(_INVISIBLE_NAMES))
 _WORD = re.compile(rb"\w")
-_INDENTED_FUNCTION = re.compile(rb"[ \t](?:def|fn)\b[\s\\]*(\w+|`[^`\n]*`)")
+# A pattern that starts with a literal is searched for many times faster than an alternation.
+_INDENTED_FUNCTIONS = [
+    re.compile(rb"%s(?<=[ \t]%s)\b[\s\\]*(\w+|`[^`\n]*`)" % (word, word))
+    for word in (b"def", b"fn")
+]
 
 
 @question
 def _indented_functions(source: bytes) -> set[bytes]:
-    return {name.strip(b"`") for name in _INDENTED_FUNCTION.findall(source)}
+    return {name.strip(b"`") for pattern in _INDENTED_FUNCTIONS for name in pattern.findall(source)}
 
 
 class Module(Text):
