@@ -16,6 +16,7 @@ from migrator.project import cache
 from migrator.project.tree import Project
 from migrator.prover import memo, tabulate
 from migrator.targets import find
+from migrator.targets.blocks import quantisers
 from tests import support
 
 WIDEN = """
@@ -331,3 +332,28 @@ def test_long_work_shows_on_a_terminal(quiet, is_shown, monkeypatch):
             said += os.read(ours, 4096)
     os.close(ours)
     assert (b"Proving" in said) == is_shown
+
+
+UNFOLLOWED = BLOCK.replace("(peak / 448)", "looked_up(peak)").replace(
+    "bigger\n", "bigger, looked_up\n"
+)
+MAXIMUM = BIGGER.format("max(a, b)") + "\ndef looked_up(a: Float32) -> Float32:\n    return {}\n"
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_searched"),
+    [
+        ({"other.mojo": "def other():\n    pass\n"}, False),
+        ({"user.mojo": "\n\n" + UNFOLLOWED}, True),
+        ({"maker.mojo": MAXIMUM.format("a / 448")}, True),
+    ],
+)
+def test_a_quantiser_that_cannot_be_judged_is_recalled(
+    edit, is_searched, home, tmp_path, monkeypatch
+):
+    files = {"user.mojo": UNFOLLOWED, "maker.mojo": MAXIMUM.format("external(a)"), "other.mojo": ""}
+    assert len(planned(support.write(tmp_path, FILLER | files)).quantisers) == 1
+    cold = make_plan(Project(support.write(tmp_path, edit), {}))
+    searched, run = [], quantisers._Search.run
+    monkeypatch.setattr(quantisers._Search, "run", lambda own: searched.append(run(own)))
+    assert (planned(tmp_path), bool(searched)) == (cold, is_searched)

@@ -1,14 +1,15 @@
 """Find the functions that take a block's maximum, scale its elements by that, and encode them."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING
 
 from migrator.catalog import stdlib
 from migrator.catalog.machines import Machine
 from migrator.graph.nodes import Node
 from migrator.mojo.names.symbols import Symbol
+from migrator.mojo.names.units import unit_at
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.faults import confined_to
 from migrator.prover import ir
@@ -75,7 +76,7 @@ def find_quantisers(
         search = found[function] = _Search(index, function, machine, slices, encoding, exhaustive)
         if exhaustive or _takes_floats(index, function) or may_reduce(index, function):
             with confined_to(index, function.module, function.node):
-                search.run()
+                search.run_or_recall(log)
         if search.quantisers or search.encodes_argument:
             log.note(function.module, function.node)
         # What is given floats to encode may be given their scale too.
@@ -84,10 +85,16 @@ def find_quantisers(
             pending += [encoding.outermost(f) for f in filter(None, callers) if encoding.add(f)]
 
     log.note_failures(index)
-    judged = {function for function, search in found.items() if search.is_judged}
+    judged = {_name_of(function) for function, search in found.items() if search.is_judged}
     order = sorted(found, key=lambda function: (function.module.path, function.node.start_byte))
     innermost = [found[f] for f in order if judged.isdisjoint(found[f].entered)]
     return [quantiser for search in innermost for quantiser in _distinct(search.quantisers)]
+
+
+def _name_of(function: Symbol) -> Hashable:
+    """Return what tells an outermost function from all others, wherever an edit moves it."""
+    unit = unit_at(function.module, function.node)
+    return function.module.path, unit, function.qualified, function.overloads.index(function)
 
 
 def _takes_floats(index: Index, function: Symbol) -> bool:
@@ -106,13 +113,27 @@ class _Search:
     encoders: Encoders
     exhaustive: bool
     quantisers: list[Quantiser] = field(default_factory=list)
-    entered: set[Symbol] = field(default_factory=set)
-    """The callees that encode for it."""
+    entered: set[Hashable] = field(default_factory=set)
+    """The names of the callees that encode for it."""
     encodes_argument: bool = False
 
     @property
     def is_judged(self) -> bool:
         return any(quantiser.scaling for quantiser in self.quantisers)
+
+    def run_or_recall(self, log: Log) -> None:
+        """Where no scale can be followed there is no program, so the log can keep all of it."""
+        if known := log.recall(self.function):
+            self.entered, self.encodes_argument, listed = known
+            for place, *rest in listed:
+                self.quantisers.append(Quantiser(self.function, ir.Place(*place), *rest))
+            return
+        self.run()
+        is_plain = not self.is_judged and self.function not in self.index.limits
+        if is_plain and (self.quantisers or self.encodes_argument):
+            listed = [_as_values(quantiser) for quantiser in self.quantisers]
+            paths = (quantiser.place.path for quantiser in self.quantisers)
+            log.keep(self.function, (self.entered, self.encodes_argument, listed), paths)
 
     def run(self) -> None:
         try:
@@ -137,7 +158,7 @@ class _Search:
         view = OneElement(graph, self.machine)
         sinks = Sinks(self.index, view, self.slices, self.encoders, exhaustive=self.exhaustive)
         found = list(sinks.within(view.top, []))
-        self.entered |= sinks.entered
+        self.entered |= {_name_of(f) for f in sinks.entered if self.encoders.outermost(f) is f}
         self.quantisers += filter(None, (_quantiser(view, sink, spelled, found) for sink in found))
         data = {node.value.name for node in sinks.encoded for node in sources(node)}
         self.encodes_argument |= any(formal.name in data for formal in self.function.inputs)
@@ -148,6 +169,12 @@ class _Search:
         if not self.quantisers and (view.has_reduction or _reduces(view, sinks.last_encode)):
             self.quantisers.append(Quantiser(self.function, graph.place, None, spelled))
         return view.has_reduction or _reduces(view, math.inf)
+
+
+def _as_values(quantiser: Quantiser) -> tuple[object, ...]:
+    """Return the fields after its function."""
+    _, place, *rest = (getattr(quantiser, each.name) for each in fields(quantiser))
+    return tuple(place), *rest
 
 
 def _reduces(view: "OneElement", before: float) -> bool:

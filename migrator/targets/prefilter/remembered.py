@@ -12,14 +12,14 @@ from migrator.project.cache import Cache
 from migrator.project.tree import Project
 from migrator.targets.prefilter.edits import Edits, Footprint
 from migrator.targets.prefilter.files import helpers_in, kinds_in
-from migrator.targets.prefilter.log import Log, Units
+from migrator.targets.prefilter.log import Answer, Answers, Log, Units
 
 
 class Knowledge(NamedTuple):
     """What some searches have learnt, and what that rests on."""
 
-    logs: dict[str, tuple[str, Units]]
-    """For each kind of search: what else it depended on, and what is left to search."""
+    logs: dict[str, tuple[str, Units, Answers]]
+    """For each kind of search: what else it depended on, what is left to search, its answers."""
     footprint: Footprint
     methods: dict[str, tuple[bool, set[str]]]
     """For each name: whether a method of that name writes memory, and the files that told."""
@@ -28,10 +28,10 @@ class Knowledge(NamedTuple):
 
 
 class _Unpickler(pickle.Unpickler):
-    """It makes only our two records, since a cache may be shared."""
+    """It makes only our own records, since a cache may be shared."""
 
     def find_class(self, module: str, name: str) -> Any:
-        for known in (Knowledge, Footprint):
+        for known in (Knowledge, Footprint, Answer):
             if (module, name) == (known.__module__, known.__name__):
                 return known
         raise pickle.UnpicklingError(name)
@@ -55,19 +55,25 @@ class Memory:
         return self._logs[search]
 
     def _recall(self, known: Knowledge) -> None:
-        modules, logs = self._index.modules, [left for _, left in known.logs.values()]
+        modules, logs = self._index.modules, [left for _, left, _ in known.logs.values()]
         fruitful = {(path, unit) for left in logs for path in left for unit in left[path]}
         edits = Edits(modules, known.footprint, fruitful)
         edits.change_names({word for _, word in known.signs ^ self._signs()})
         if not self._have_methods_held(known, edits):
             return
-        doubtful = [(path, unit) for path, units in edits.changed.items() for unit in units]
+        doubtful = {(path, unit) for path, units in edits.changed.items() for unit in units}
+        doubtful |= edits.called
         for left in logs:
-            for path, unit in [*doubtful, *edits.called]:
+            for path, unit in doubtful:
                 if unit == WHOLE:
                     left.pop(path, None)
                 elif path in left:
                     left[path].add(unit)
+        for _, _, answers in known.logs.values():
+            for (path, unit), own in list(answers.items()):
+                has_moved = any(answer.paths & edits.edited for answer in own.values())
+                if has_moved or not doubtful.isdisjoint([(path, unit), (path, WHOLE)]):
+                    del answers[path, unit]
         self._known = known
 
     def _have_methods_held(self, known: Knowledge, edits: Edits) -> bool:
@@ -89,7 +95,9 @@ class Memory:
 
     def knowledge(self) -> Knowledge:
         modules, known = self._index.modules, self._known
-        logs = {name: (log.basis, log.left | log.found) for name, log in self._logs.items()}
+        logs = {
+            name: (log.basis, log.left | log.found, log.answers) for name, log in self._logs.items()
+        }
         if self._cache:
             known.footprint.note(modules)
         methods = {name: (name in modules.impure, paths) for name, paths in modules.asked.items()}
@@ -109,7 +117,7 @@ class Memory:
             return
         modules, found = self._index.modules, self.knowledge()
         parsed = found.footprint.units
-        for _, left in found.logs.values():
+        for _, left, _ in found.logs.values():
             for path in left.keys() - parsed.keys():
                 del left[path]
         self._cache.put(self._key, pickle.dumps(found))
