@@ -138,8 +138,9 @@ def _reason(error: Exception) -> str:
 def run() -> NoReturn:
     # No linear algebra is done, and starting its threads is half of numpy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # What does not die young lives until the end, so collecting it again only costs time.
-    gc.set_threshold(500_000, 10_000)
+    # A small run ends before its first collection. A large one then has to keep its garbage low.
+    gc.set_threshold(500_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(20_000, 10, 10_000))
     status = main()
     # The output is flushed and nothing is left open, so skip freeing every object one by one.
     os._exit(status)

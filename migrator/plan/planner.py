@@ -3,6 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, NamedTuple
 
+from migrator.graph.builder.graphs import graphs_of
 from migrator.mojo.names.modules import Module, Modules
 from migrator.mojo.types.infer import Index
 from migrator.passes.blocks.nibbles import report_nibbles
@@ -139,6 +140,7 @@ def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
     quantisers = find_quantisers(index, project.machine, candidates, log, exhaustive=exhaustive)
     blocks = report_scales(context, reporter, quantisers)
     report_nibbles(context, reporter, candidates, memory.log("layouts"))
+    graphs_of(index).forget_searched()
     hazards = _hazards(context, memory, way)
     memory.save()
 

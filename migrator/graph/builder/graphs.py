@@ -1,6 +1,6 @@
 """Hand out the graphs of a project's functions. Each is built once."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tree_sitter import Node as Syntax
@@ -43,7 +43,7 @@ class _Postponed(Exception):
 class Graphs:
     def __init__(self, index: Index) -> None:
         self.index = index
-        self._done: dict[Hashable, Any] = {}
+        self._done: dict[tuple[Any, ...], Any] = {}
         self._open: list[tuple[Any, ...]] = []
         """What is being built, each for the one before."""
         self._floor = 0
@@ -95,6 +95,11 @@ class Graphs:
     def forget(self, function: Symbol, binding: Binding) -> None:
         """Free a graph that no other query will ask for."""
         self._done.pop(("graph", function, binding.of(function)), None)
+
+    def forget_searched(self) -> None:
+        """Free the graphs that assume the usual, once the searches are over."""
+        done = self._done.items()
+        self._done = {key: made for key, made in done if key[0] != "graph" or not key[2].hopes}
 
     def _built(self, function: Symbol, binding: Binding) -> Graph:
         facts, depth = Facts(), len(self._open)

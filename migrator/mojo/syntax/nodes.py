@@ -107,10 +107,15 @@ def within(node: Node, outer: Node) -> bool:
     return outer.start_byte <= node.start_byte and node.end_byte <= outer.end_byte
 
 
+def _copy(node: Node) -> Node:
+    """A node keeps the children that it was asked for, so a walk starts from a copy."""
+    return node.walk().node or node
+
+
 def walk(node: Node) -> list[Node]:
     """A node and its named descendants, in source order."""
     found = []
-    pending = [node]
+    pending = [_copy(node)]
     while pending:
         current = pending.pop()
         found.append(current)
@@ -121,8 +126,7 @@ def walk(node: Node) -> list[Node]:
 
 def too_deep(node: Node, beyond: int = 8) -> Node | None:
     """A node that lies too deep in its statement. Small subtrees are not looked into."""
-    # A node keeps the children that it was asked for, so this starts from a copy.
-    pending = [(node.walk().node or node, 0)] if node.descendant_count > MAX_DEPTH else []
+    pending = [(_copy(node), 0)] if node.descendant_count > MAX_DEPTH else []
     while pending:
         current, depth = pending.pop()
         if depth == MAX_DEPTH:

@@ -95,7 +95,13 @@ def thresholds(form: Format, rounding: str, top: int) -> Array:
 @cache
 def cast_table(form: Format, machine: Machine) -> Steps:
     """The compiler's plain cast. Without one, the OCP rule: nearest even, saturating."""
-    return table_of(form, _record(form, machine))
+    return _table_of(form, frozenset(_record(form, machine).items()))
+
+
+@cache
+def _table_of(form: Format, record: frozenset[tuple[str, Any]]) -> Steps:
+    """Most machines cast alike, and a table can take megabytes."""
+    return table_of(form, dict(record))
 
 
 @cache
