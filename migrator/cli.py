@@ -1,7 +1,6 @@
 """The command line: its flags, its exit statuses, and errors as one line."""
 
 import argparse
-import gc
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any, NoReturn
 from migrator import __version__
 from migrator.errors import MigrationError, described
 from migrator.output.streams import printable, tell
+from migrator.plan.garbage import collect_seldom
 from migrator.records import ACCEPTABLE
 
 FORMATS = ("text", "json", "sarif", "github", "markdown")
@@ -138,9 +138,7 @@ def _reason(error: Exception) -> str:
 def run() -> NoReturn:
     # No linear algebra is done, and starting its threads is half of numpy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A small run ends before its first collection. A large one then has to keep its garbage low.
-    gc.set_threshold(500_000)
-    gc.callbacks.append(lambda *_: gc.set_threshold(20_000, 10, 10_000))
+    collect_seldom()
     status = main()
     # The output is flushed and nothing is left open, so skip freeing every object one by one.
     os._exit(status)

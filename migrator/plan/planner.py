@@ -18,6 +18,7 @@ from migrator.plan.choose.leftovers import without_leftovers
 from migrator.plan.choose.selection import check_names
 from migrator.plan.explain import accounts
 from migrator.plan.explain.lost_comments import lost_comments
+from migrator.plan.garbage import collecting_what_is_new
 from migrator.plan.model import Closing, Plan
 from migrator.plan.rewrite.migration import carry_out, decide_all
 from migrator.project.cache import Cache
@@ -127,7 +128,7 @@ def _closing(planner: "Planner", way: _Way) -> Closing:
         memory.save()
         return Planner(context, candidates, start, planner.done)
 
-    with keeping_in(way.cache):
+    with keeping_in(way.cache), collecting_what_is_new():
         return closing(planner, for_project)
 
 

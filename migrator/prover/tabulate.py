@@ -272,7 +272,7 @@ def _run(
         return Run(nothing, np.zeros(len(inputs), bool), why.with_traceback(None), fates)
     lo, hi = ran.value.lo, ran.value.hi
     is_vague = (ran.fates == Fate.RESULT) & (unsigned(lo) != unsigned(hi)) & (lo == lo)
-    fates = np.where(is_vague | (ran.fates == Fate.UNSURE), Fate.OPEN, ran.fates)
+    fates = np.where(is_vague | (ran.fates == Fate.UNSURE), np.int8(Fate.OPEN), ran.fates)
     certain = ran.alive & ~is_vague
     return Run(
         ran.value, certain, None if certain.all() else ran.stuck or _uncertain(program), fates

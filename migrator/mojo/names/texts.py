@@ -8,7 +8,7 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
@@ -17,7 +17,8 @@ from migrator.mojo.syntax.nodes import code_only, vocabulary
 Answer = TypeVar("Answer")
 Arguments = TypeVarTuple("Arguments")
 Question = TypeVar("Question", bound=Callable[..., object])
-Answers = dict[tuple[Callable[..., object], tuple[Hashable, ...]], Any]
+Asked = tuple[Callable[..., object], tuple[Hashable, ...]]
+Answers = dict[Asked, Any]
 
 QUESTIONS: set[object] = set()
 _MANY_WORDS = 40
@@ -38,6 +39,12 @@ def _holds(source: bytes, part: bytes) -> bool:
 @question
 def _matches(source: bytes, pattern: bytes) -> set[bytes]:
     return set(re.findall(pattern, source))
+
+
+@cache
+def _asked(function: Callable[..., object], arguments: tuple[Hashable, ...]) -> Asked:
+    """Return one key for all files, which saves megabytes here and in the cache."""
+    return function, arguments
 
 
 class Text:
@@ -61,7 +68,7 @@ class Text:
     def ask(
         self, function: Callable[[bytes, *Arguments], Answer], *arguments: *Arguments
     ) -> Answer:
-        key = (function, arguments)
+        key = _asked(function, arguments)
         if key not in self.answers:
             is_known = key in self.recalled
             self.answers[key] = (
