@@ -31,7 +31,7 @@ class Reporter:
         self.suppressed = context.suppressions.cover
         self.findings: list[Finding] = []
         self.withheld = 0
-        """How many more there are, or may be after an edit that a log would not follow."""
+        """How many more there are, which are suppressed or out of scope."""
         self.refusals: list[Refusal] = []
 
     def add(

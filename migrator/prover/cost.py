@@ -87,12 +87,7 @@ def _test_of(loop: ir.Loop) -> ir.Expr:
 
 
 def _reads(term: ir.Expr | ir.Stmt, slots: set[int]) -> bool:
-    pending = [term]
-    for inner in pending:
-        if isinstance(inner, ir.Var) and inner.slot in slots:
-            return True
-        pending += ir.children(inner)
-    return False
+    return any(isinstance(inner, ir.Var) and inner.slot in slots for inner in ir.nodes(term))
 
 
 def _weight(expr: ir.Op) -> int:

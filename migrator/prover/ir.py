@@ -157,21 +157,33 @@ class Extra(NamedTuple):
     high: Expr | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Program:
     """A function of one value, which is slot 0. Its extras are slots -1, -2 and so on."""
 
     input: str
     result: Expr
-    place: Place = field(compare=False, repr=False)
+    place: Place = field(repr=False)
     extras: tuple[Extra, ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        """Every cache asks this, so two programs are compared term by term only once."""
+        if not isinstance(other, Program) or self._hash != other._hash:
+            return False
+        if self._terms is not other._terms and self._terms == other._terms:
+            vars(other)["_terms"] = self._terms
+        return self._terms is other._terms
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.input, self.result, self.extras))
+        return hash(self._terms)
+
+    @cached_property
+    def _terms(self) -> tuple[object, ...]:
+        return self.input, self.result, self.extras
 
     @cached_property
     def operations(self) -> list[Op]:
@@ -242,6 +254,5 @@ def nodes(root: Expr | Stmt) -> list[Expr | Stmt]:
     found, pending = [], [root]
     while pending:
         found.append(node := pending.pop())
-        if inner := _CHILDREN.get(type(node)):
-            pending += inner(node)
+        pending += children(node)
     return found

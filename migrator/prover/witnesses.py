@@ -76,7 +76,7 @@ def trial_outcomes(
     return _trial_outcomes(program, form, machine, bits.astype(np.int64).tobytes())
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 @kept
 def _trial_outcomes(
     program: ir.Program, form: Format, machine: Machine, bits: bytes

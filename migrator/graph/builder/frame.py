@@ -18,7 +18,7 @@ from migrator.graph.nodes import MEMORY, Node, Token, Unmodelled, make
 from migrator.graph.values import OBJECT, Cell, Kind, Thing, Unsupported, Value
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import text
+from migrator.mojo.syntax.nodes import line, text
 from migrator.mojo.types import results
 from migrator.mojo.types.model import Type
 from migrator.prover.ir import NOWHERE, Place
@@ -68,7 +68,7 @@ class Frame:
         self._made = Counter[str]()
 
     def place(self, syntax: Syntax) -> Place:
-        return Place(self.module.path, syntax.start_point[0] + 1)
+        return Place(self.module.path, line(syntax))
 
     def type_of(self, syntax: Syntax) -> Type:
         return self.index.type_of(self.module, syntax)

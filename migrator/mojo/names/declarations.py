@@ -1,6 +1,8 @@
 """What each scope declares or imports, before any name is resolved."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from tree_sitter import Node
 
@@ -31,7 +33,7 @@ class Declarations:
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
         self._tables: dict[tuple[Module, int], Table] = {}
-        self._stars: dict[tuple[Module, int], list[Node]] = {}
+        self._stars: dict[tuple[Module, int], tuple[Node, ...]] = {}
 
     def top(self, module: Module) -> Table:
         return self._table(module, module.root)
@@ -61,45 +63,69 @@ class Declarations:
         symbols = self._table(module, block, owner).get(field_text(definition, "name"), [])
         return next((each for each in symbols if each.node == definition), None)
 
-    def star_imports(self, module: Module, scope: Node) -> list[Node]:
+    def star_imports(self, module: Module, scope: Node) -> tuple[Node, ...]:
         self._table(module, scope)
-        return self._stars.get((module, scope.id), [])
+        return self._stars.get((module, scope.id), ())
 
     def _table(self, module: Module, scope: Node, owner: Symbol | None = None) -> Table:
         key = (module, scope.id)
         if key not in self._tables:
             table: Table = {}
             self._tables[key] = table
-            for kind, identifier, node in self._bindings(module, scope):
-                symbol = Symbol(kind, text(identifier), module, node, identifier, owner)
+            bindings, stars = _top(module) if scope == module.root else _listed(scope)
+            if stars:
+                self._stars[key] = stars
+            for kind, name, identifier, node in bindings:
+                symbol = Symbol(kind, name, module, node, identifier, owner)
                 symbol.overloads = table.setdefault(symbol.name, [])
                 symbol.overloads.append(symbol)
         return self._tables[key]
 
-    def _bindings(self, module: Module, scope: Node) -> Iterator[tuple[Kind, Node, Node]]:
-        if scope.type in ("module", "block", "ERROR"):
-            for statement in scope.named_children:
-                if (
-                    statement.type == "import_from_statement"
-                    and statement.children[-1].type == "wildcard"
-                ):
-                    self._stars.setdefault((module, scope.id), []).append(statement)
-                yield from declared_by(statement)
-            return
-        if scope.type == "function_definition":
-            for statement in _assignments(child(scope, "body")):
-                yield from (
-                    ("variable", n, statement) for n in pattern_names(child(statement, "left"))
-                )
-        for each in [scope, *scope.named_children]:
-            if each.type in ("parameters", "signature"):
-                kind: Kind = "parameter" if each.type == "parameters" else "argument"
-                yield from ((kind, child(f, "name"), f) for f in parts(each) if f.type == "formal")
-            elif each.type in ("for_statement", "for_clause", "with_item", "except_clause"):
-                left = each.child_by_field_name("left")
-                yield from (
-                    ("variable", name, each) for name in (pattern_names(left) if left else ())
-                )
+
+class _Listing(NamedTuple):
+    """What a scope holds. It depends on the syntax alone, unlike a `Symbol`."""
+
+    bindings: list[tuple[Kind, str, Node, Node]]
+    """Each has its name, its identifier and its declaration."""
+    stars: tuple[Node, ...]
+
+
+_TOPS: WeakKeyDictionary[Module, _Listing] = WeakKeyDictionary()
+"""Each edit that is tried has an index of its own, and most of its files are the old ones."""
+
+
+def _top(module: Module) -> _Listing:
+    if module not in _TOPS:
+        _TOPS[module] = _listed(module.root)
+    return _TOPS[module]
+
+
+def _listed(scope: Node) -> _Listing:
+    if scope.type in ("module", "block", "ERROR"):
+        inside = scope.named_children
+        found = [binding for statement in inside for binding in declared_by(statement)]
+        stars = tuple(filter(_is_star_import, inside))
+    else:
+        found, stars = list(_bound_by_header(scope)), ()
+    return _Listing([(kind, text(name), name, node) for kind, name, node in found], stars)
+
+
+def _is_star_import(statement: Node) -> bool:
+    return statement.type == "import_from_statement" and statement.children[-1].type == "wildcard"
+
+
+def _bound_by_header(scope: Node) -> Iterator[tuple[Kind, Node, Node]]:
+    """With a function's own names come those that its body assigns to without `var`."""
+    if scope.type == "function_definition":
+        for statement in _assignments(child(scope, "body")):
+            yield from (("variable", n, statement) for n in pattern_names(child(statement, "left")))
+    for each in [scope, *scope.named_children]:
+        if each.type in ("parameters", "signature"):
+            kind: Kind = "parameter" if each.type == "parameters" else "argument"
+            yield from ((kind, child(f, "name"), f) for f in parts(each) if f.type == "formal")
+        elif each.type in ("for_statement", "for_clause", "with_item", "except_clause"):
+            left = each.child_by_field_name("left")
+            yield from (("variable", name, each) for name in (pattern_names(left) if left else ()))
 
 
 def declared_by(statement: Node) -> Iterator[tuple[Kind, Node, Node]]:

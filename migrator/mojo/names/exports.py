@@ -7,7 +7,7 @@ several meanings is ambiguous.
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -61,7 +61,7 @@ class Exports(Declarations):
             meanings |= self._explore(lead) if isinstance(lead, Export) else {lead}
         return _one(name, meanings)
 
-    def starred(self, module: Module, statements: list[Node], name: str) -> Iterator[Lead]:
+    def starred(self, module: Module, statements: Sequence[Node], name: str) -> Iterator[Lead]:
         """What some wildcard imports may bring in under a name."""
         if not statements or bare(name).startswith("_"):
             return

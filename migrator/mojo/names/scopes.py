@@ -12,7 +12,7 @@ from migrator.mojo.names.symbols import Entity, External, Namespace, Symbol
 from migrator.mojo.syntax.nodes import child, enclosing, field_text, parent, within, words
 from migrator.mojo.types.model import builtin_type
 
-Chain = tuple[tuple[Table, list[Node]], ...]
+Chain = tuple[tuple[Table, tuple[Node, ...]], ...]
 """The declarations and the wildcard imports of each scope, from the inside out."""
 
 _SCOPES = frozenset(

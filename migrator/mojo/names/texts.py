@@ -123,7 +123,7 @@ class WordIndex(Generic[File]):
         return b"".join(vocabularies), list(accumulate(map(len, vocabularies)))
 
     def mentioning(self, names: Iterable[bytes]) -> list[File]:
-        names, found = set(names), set[int]()
+        names, found, (joined, ends) = set(names), set[int](), self._joined
         new = {name for name in names - self._numbers.keys() if not name.startswith(b"`")}
         if len(new) > _MANY_WORDS:
             self._numbers |= {name: [] for name in new}
@@ -132,12 +132,11 @@ class WordIndex(Generic[File]):
                     self._numbers[name].append(number)
         for name in names:
             if name not in self._numbers:
-                self._numbers[name] = list(self._search(name))
+                self._numbers[name] = list(self._search(name, joined, ends))
             found.update(self._numbers[name])
         return [self._files[number] for number in sorted(found)]
 
-    def _search(self, name: bytes) -> Iterator[int]:
-        joined, ends = self._joined
+    def _search(self, name: bytes, joined: bytes, ends: list[int]) -> Iterator[int]:
         if name.startswith(b"`"):
             yield from (number for number, file in enumerate(self._files) if file.mentions(name))
         at = joined.find(needle := b" %s " % name)

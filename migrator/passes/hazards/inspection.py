@@ -18,6 +18,7 @@ from migrator.mojo.types.infer import Index
 from migrator.mojo.types.model import Type
 from migrator.mojo.types.results import method_parts
 from migrator.passes.reporter import Reporter
+from migrator.targets.prefilter.log import Log
 
 NARROW = [form for form in NATIVE.values() if form.bits <= 8]
 FP6 = frozenset(dtype for dtype, form in FORMATS.items() if form.bits == 6)
@@ -50,6 +51,7 @@ def is_fp4(found: Type) -> bool:
 class Inspection:
     edits: EditSet
     reporter: Reporter
+    log: Log
     module: Module
     arrivals: dict[int, Flow] = field(default_factory=dict)
     """The type that each value in this piece of code is converted to."""

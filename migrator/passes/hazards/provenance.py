@@ -63,6 +63,9 @@ def _makers(at: Inspection, value: Node) -> Iterator[Symbol]:
         if isinstance(entity, Symbol):
             if entity not in seen:
                 seen.add(entity)
+                # Any code in its file may come to assign to a field, and no log follows that.
+                if entity.owner and entity.kind != "function":
+                    at.log.note(at.module, value)
                 yield from [entity] if call else ()
                 pending += [(entity.module, each) for each in _sources(at, entity)]
         elif node.type == "call":
@@ -94,8 +97,6 @@ def _sources(at: Inspection, symbol: Symbol) -> Iterator[Node]:
         return
     if value := symbol.node.child_by_field_name("right"):
         yield value
-    if symbol.owner:  # Any code in its file may come to assign to a field.
-        at.reporter.withheld += 1
     for name in symbol.module.occurrences([symbol.name.encode()]):
         use = (
             parent(name)

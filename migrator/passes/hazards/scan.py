@@ -1,6 +1,7 @@
 """Find the traps of the native dtypes: code that gives wrong numbers or crashes the compiler."""
 
 import re
+from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -34,15 +35,15 @@ def check(context: Context, log: Log, carriers: Log, *, exhaustive: bool) -> Res
         for match in _ALIAS.finditer(module.source) if has_alias else ():
             keyword = module.root.descendant_for_byte_range(match.start(), match.start() + 5)
             if keyword is not None and keyword.type == "alias" and not module.problem:
-                _inspect(Inspection(edits, reporter, module), parent(keyword), aliases=True)
+                _inspect(Inspection(edits, reporter, log, module), parent(keyword), aliases=True)
 
-    _inspect_calls(edits, reporter)
+    _inspect_calls(edits, reporter, log)
     wanted = StatementFilter(index, reach, None if exhaustive else is_narrow)
     for module in log.to_search(m for m in reach.units if not context.project.off_limits(m.path)):
         for unit in (unit for unit in reach.units[module] if not log.skips(module, unit)):
             count = len(reporter.findings) + reporter.withheld
             with confined_to(index, module, unit):
-                _inspect_unit(Inspection(edits, reporter, module), wanted, unit)
+                _inspect_unit(Inspection(edits, reporter, log, module), wanted, unit)
             if len(reporter.findings) + reporter.withheld > count or module.holds(b"dtypes:"):
                 log.note(module, unit)
     log.note_failures(index)
@@ -74,11 +75,11 @@ def _reach(context: Context, log: Log, carriers: Log) -> Spread:
     return reach
 
 
-def _inspect_calls(edits: EditSet, reporter: Reporter) -> None:
+def _inspect_calls(edits: EditSet, reporter: Reporter, log: Log) -> None:
     """Apply the rules that name some functions, at the calls of those."""
     words = {word.encode() for name in rule_ids("hazards") for word in rule_named(name).words}
     for module in edits.index.modules.mentioning(words):
-        at = Inspection(edits, reporter, module)
+        at = Inspection(edits, reporter, log, module)
         for name in () if module.problem else module.occurrences(words):
             call = enclosing(name, "call")
             if call is None or too_deep(call):
@@ -93,7 +94,7 @@ def _inspect_unit(at: Inspection, wanted: StatementFilter, unit: Node) -> None:
     try:
         for piece in wanted.pieces(at.module, unit):
             if not too_deep(piece):
-                _inspect(Inspection(at.edits, at.reporter, at.module), piece, aliases=False)
+                _inspect(replace(at), piece, aliases=False)
     except RecursionError:
         why = "this code was not analysed: it is nested too deeply"
         at.reporter.add("syntax-error", at.module, unit, why)
