@@ -90,7 +90,7 @@ def _find(context: Context, reporter: Reporter, memory: Memory, way: _Way) -> _F
     named = (module for name in project.config.dtypes for module in modules_for(context, name))
     searched = [*dict.fromkeys([*_worth_searching(context, memory, way), *named])]
     candidates, doubts, claims = find_candidates(
-        index, project, searched, memory.log("conversions"), exhaustive=way.exhaustive
+        index, project, searched, memory.log("conversions")
     )
     for doubt in [*doubts, *check_dtypes(context, candidates)]:
         reporter.add("unknown-format", *doubt)
@@ -113,15 +113,15 @@ def _hazards(context: Context, memory: Memory, way: _Way) -> Result:
     return scan.check(context, *logs, exhaustive=way.exhaustive)
 
 
-def _context(project: Project, modules: Modules) -> Context:
-    return Context(project, Index(modules), Suppressions())
+def _context(project: Project, modules: Modules, way: _Way) -> Context:
+    return Context(project, Index(modules, exhaustive=way.exhaustive), Suppressions())
 
 
 def _closing(planner: "Planner", way: _Way) -> Closing:
     from migrator.plan.closing.commands import Planner, closing
 
     def for_project(project: Project) -> Planner:
-        context = _context(project, planner.context.index.modules)
+        context = _context(project, planner.context.index.modules, way)
         memory = Memory(way.cache, project, context.index)
         candidates = _find(context, Reporter(context), memory, way).candidates
         start = _hazards(context, memory, way).edits
@@ -133,12 +133,12 @@ def _closing(planner: "Planner", way: _Way) -> Closing:
 
 
 def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
-    context, exhaustive = _context(project, modules), way.exhaustive
+    context, exhaustive = _context(project, modules, way), way.exhaustive
     index, reporter = context.index, Reporter(context)
     memory = Memory(way.cache, project, index)
     candidates, searched = _find(context, reporter, memory, way)
     log = memory.log("quantisers")
-    quantisers = find_quantisers(index, project.machine, candidates, log, exhaustive=exhaustive)
+    quantisers = find_quantisers(index, project.machine, candidates, log)
     blocks = report_scales(context, reporter, quantisers)
     report_nibbles(context, reporter, candidates, memory.log("layouts"))
     graphs_of(index).forget_searched()

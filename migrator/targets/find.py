@@ -30,7 +30,8 @@ from migrator.targets.slices.search import slices_in
 from migrator.targets.structs import struct_candidates
 from migrator.targets.whole.uses import LOOKING
 
-_KEYWORD = re.compile(rb"(?m)^[ \t]*(?:async +)?(def|fn)\b")
+_KEYWORD = re.compile(rb"\n[ \t]*+(?:async +)?(def|fn)\b")
+"""It starts with a literal, which is searched for many times faster than a `^`."""
 
 
 class Found(NamedTuple):
@@ -40,12 +41,7 @@ class Found(NamedTuple):
 
 
 def find_candidates(
-    index: Index,
-    project: Project,
-    modules: list[Module],
-    log: Log | None = None,
-    *,
-    exhaustive: bool = False,
+    index: Index, project: Project, modules: list[Module], log: Log | None = None
 ) -> Found:
     log = log or Log()
     modules = log.to_search(module for module in modules if not project.off_limits(module.path))
@@ -58,7 +54,7 @@ def find_candidates(
     functions = [
         function for function in functions if not log.skips(function.module, function.node)
     ]
-    tried = [function for function in functions if exhaustive or _may_be_whole(index, function)]
+    tried = [function for function in functions if _may_be_whole(index, function)]
     whole, unsure = _whole_functions(index, project, tried, known, structs)
     fruitful = [*whole, *unsure]
     sound = {f for f, codecs in whole.items() if not all(codec.is_faulty for codec in codecs)}
@@ -66,7 +62,7 @@ def find_candidates(
     # What is only like a format, and calls a conversion or holds one, is a use of that.
     for function in whole.keys() - sound:
         with confined_to(index, function.module, function.node):
-            inner = slices_in(index, function, project.machine, known, exhaustive=exhaustive)
+            inner = slices_in(index, function, project.machine, known)
             # A call that gives a parametric codec a wrong setting is where the fault lies.
             right = {f for f in known if not any(codec.is_faulty for codec in whole.get(f, ()))}
             outer = whole[function][0]
@@ -81,9 +77,9 @@ def find_candidates(
     helpers = Helpers(index, known)
     for function in functions:
         with confined_to(index, function.module, function.node):
-            if function in whole or not (exhaustive or _may_hold_slice(project, helpers, function)):
+            if function in whole or not _may_hold_slice(project, helpers, function):
                 continue
-            if codecs := slices_in(index, function, project.machine, known, exhaustive=exhaustive):
+            if codecs := slices_in(index, function, project.machine, known):
                 sliced[function] = codecs
 
     for function, codecs in (whole | sliced).items():
@@ -131,13 +127,18 @@ def _structs(
 
 
 def _may_be_whole(index: Index, function: Symbol) -> bool:
+    if index.exhaustive:
+        return True
     if not kinds_in(index.modules).may_convert(function):
         return False
     return has_signs(code_only(function.node.text or b"")) or has_float_end(index, function)
 
 
 def _may_hold_slice(project: Project, helpers: Helpers, function: Symbol) -> bool:
-    is_ingredient, index = helpers.ingredient_test(function), helpers.index
+    index = helpers.index
+    if index.exhaustive:
+        return True
+    is_ingredient = helpers.ingredient_test(function)
     if is_ingredient is None:
         return False
     left_out = unrelated(function, is_ingredient)
@@ -160,8 +161,10 @@ def _is_ours(project: Project, module: Module) -> bool:
 def _functions(index: Index, module: Module, *, generated: bool = False) -> Iterator[Symbol]:
     """Nested ones too. Those below a marker are helpers that an earlier run generated."""
     first = min((each.start for each in read_markers(module.source)), default=math.inf)
-    for keyword in _KEYWORD.finditer(module.source) if not generated or first != math.inf else ():
-        node = module.root.descendant_for_byte_range(*keyword.span(1))
+    if generated and first == math.inf:
+        return
+    for keyword in _KEYWORD.finditer(b"\n" + module.source):
+        node = module.root.descendant_for_byte_range(keyword.start(1) - 1, keyword.end(1) - 1)
         definition = node and node.parent
         if (
             definition

@@ -88,8 +88,12 @@ class Symbol:
 
     def given_parameters(self, given: list[tuple[str, T]]) -> list[tuple[Formal, T]]:
         """Pair the parameters that are written in brackets with its own."""
-        optional = [replace(e, default=e.node) for e in self.parameters if not e.infer_only]
-        return bind(optional, given) or []
+        return (given and bind(self._written_parameters, given)) or []
+
+    @cached_property
+    def _written_parameters(self) -> list[Formal]:
+        """Those that may stand in brackets. Any may be left out, since it can be inferred."""
+        return [replace(e, default=e.node) for e in self.parameters if not e.infer_only]
 
     @property
     def is_fieldwise(self) -> bool:

@@ -1,10 +1,11 @@
 """Fill in the type parameters of code that only moves its values about."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from migrator.catalog.stdlib import MOVING_TRAITS
 from migrator.mojo.names.symbols import Entity, Formal, Symbol
-from migrator.mojo.syntax.nodes import text, words
+from migrator.mojo.syntax.nodes import field_text, words
 from migrator.mojo.types import model as t
 from migrator.mojo.types.model import Type
 
@@ -14,11 +15,13 @@ Filled = dict[Entity | None, Type]
 def only_moves(parameter: Formal | Symbol) -> bool:
     """Whether a compile-time parameter is a type that can only be copied, moved and destroyed."""
     node = parameter.node
-    bounds = {
-        each.decode()
-        for each in words(text(node.child_by_field_name("type")).encode(errors="replace"))
-    }
-    return bool(bounds) and bounds <= MOVING_TRAITS and not node.child_by_field_name("variadic")
+    return _are_moving(field_text(node, "type")) and not node.child_by_field_name("variadic")
+
+
+@lru_cache(maxsize=1024)
+def _are_moving(spelled: str) -> bool:
+    bounds = {word.decode() for word in words(spelled.encode(errors="replace"))}
+    return bool(bounds) and bounds <= MOVING_TRAITS
 
 
 def matched(pairs: Iterable[tuple[Type, Type]]) -> Filled:

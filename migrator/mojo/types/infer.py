@@ -57,8 +57,10 @@ class Call:
 
 
 class Index(Scopes):
-    def __init__(self, modules: Modules) -> None:
+    def __init__(self, modules: Modules, *, exhaustive: bool = False) -> None:
         super().__init__(modules)
+        self.exhaustive = exhaustive
+        """Whether the searches for conversions and quantisers are to take no shortcut."""
         self._names: dict[int, Entity | None] = {}
         self._types: dict[int, Type] = {}
         self._symbols: dict[Symbol, Type] = {}

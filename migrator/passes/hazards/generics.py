@@ -1,13 +1,12 @@
 """Follow a call into a generic function, with the types that the call gives it."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from migrator.mojo.names.modules import Module
-from migrator.mojo.names.symbols import Symbol, bind
+from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import (
     arguments,
     child,
@@ -71,10 +70,7 @@ def _instance(index: Index, module: Module, node: Node) -> tuple[Symbol, dict[No
     if call is None or function is None or too_deep(function.node):
         return None
     callee = child(node, "function")
-    listed = [
-        replace(each, default=each.node) for each in function.parameters if not each.infer_only
-    ]
-    explicit = bind(listed, arguments(callee) if callee.type == "subscript" else []) or []
+    explicit = function.given_parameters(arguments(callee) if callee.type == "subscript" else [])
     bound = {formal.node: index.type_of(module, value) for formal, value in explicit}
     for formal, value in call.pairs:
         given, annotation = index.type_of(module, value), formal.annotation

@@ -56,12 +56,7 @@ class Quantiser:
 
 
 def find_quantisers(
-    index: Index,
-    machine: Machine,
-    candidates: list[Candidate],
-    log: Log,
-    *,
-    exhaustive: bool = False,
+    index: Index, machine: Machine, candidates: list[Candidate], log: Log
 ) -> list[Quantiser]:
     """Of functions that call one another, return the innermost that has all the parts."""
     codecs = [codec for candidate in candidates for codec in candidate.codecs]
@@ -73,8 +68,8 @@ def find_quantisers(
     log.rests_on(encoding.basis)
     pending = encoding.listed(log)
     for function in pending:
-        search = found[function] = _Search(index, function, machine, slices, encoding, exhaustive)
-        if exhaustive or _takes_floats(index, function) or may_reduce(index, function):
+        search = found[function] = _Search(index, function, machine, slices, encoding)
+        if index.exhaustive or _takes_floats(index, function) or may_reduce(index, function):
             with confined_to(index, function.module, function.node):
                 search.run_or_recall(log)
         if search.quantisers or search.encodes_argument:
@@ -111,7 +106,6 @@ class _Search:
     machine: Machine
     slices: list[Codec]
     encoders: Encoders
-    exhaustive: bool
     quantisers: list[Quantiser] = field(default_factory=list)
     entered: set[Hashable] = field(default_factory=set)
     """The names of the callees that encode for it."""
@@ -156,7 +150,7 @@ class _Search:
         spelled = tuple(f"{setting.name}={setting.spelling}" for setting in settings)
         graph = graph_at(self.index, self.function, settings, hopes=True)
         view = OneElement(graph, self.machine)
-        sinks = Sinks(self.index, view, self.slices, self.encoders, exhaustive=self.exhaustive)
+        sinks = Sinks(self.index, view, self.slices, self.encoders)
         found = list(sinks.within(view.top, []))
         self.entered |= {_name_of(f) for f in sinks.entered if self.encoders.outermost(f) is f}
         self.quantisers += filter(None, (_quantiser(view, sink, spelled, found) for sink in found))

@@ -37,13 +37,7 @@ class Sink(NamedTuple):
 
 class Sinks:
     def __init__(
-        self,
-        index: Index,
-        view: OneElement,
-        slices: list[Codec],
-        encoders: Encoders,
-        *,
-        exhaustive: bool,
+        self, index: Index, view: OneElement, slices: list[Codec], encoders: Encoders
     ) -> None:
         """`slices` has the encoders that are written inline."""
         self.index, self.view, self.slices, self.encoders = index, view, slices, encoders
@@ -51,7 +45,6 @@ class Sinks:
         self.last_encode: int | None = None
         """The order of the function's last site at which something may be encoded."""
         self._order = 0
-        self.exhaustive = exhaustive
         self._unscaled: dict[Hashable, list[object]] = {}
         """The calls that scale nothing, with their sizes. At other sizes they do not either."""
         self.encoded: list[Node] = []
@@ -118,7 +111,7 @@ class Sinks:
             if inner := scope.enter(called, use.args[0] if use.dtype == nodes.MEMORY else None):
                 self.entered.add(inner.graph.function)
                 found = list(self.within(inner, when))
-                if not self.exhaustive and not any(quotient(sink.value) for sink in found):
+                if not self.index.exhaustive and not any(quotient(sink.value) for sink in found):
                     self._unscaled[rest] = sizes
                 yield from found
 

@@ -14,6 +14,7 @@ from migrator.graph.nodes import Node
 from migrator.graph.values import Kind
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, line, parent, text
+from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
 from migrator.prover import ir
 from migrator.targets.ingredients import has_ingredient, has_view, is_by_hand
@@ -42,11 +43,11 @@ class Slice(NamedTuple):
 
 class Judge:
     def __init__(
-        self, trials: Trials, machine: Machine, known: Container[Symbol], *, exhaustive: bool
+        self, index: Index, trials: Trials, machine: Machine, known: Container[Symbol]
     ) -> None:
         """Nothing that calls one of the `known` codecs is a codec too."""
         self.graph, self.cuts, self.punned = trials.graph, trials.cuts, trials.punned
-        self.machine, self.known, self.exhaustive = machine, known, exhaustive
+        self.index, self.machine, self.known = index, machine, known
 
     @cached_property
     def ranges(self) -> "Ranges":
@@ -134,7 +135,7 @@ class Judge:
         from migrator.prover import recognise
 
         found = None
-        if self.exhaustive or recognise.may_match(made, self.machine):
+        if self.index.exhaustive or recognise.may_match(made, self.machine):
             top = self._largest_code(trial.source)
             codes = None if top is None else recognise.codes_up_to(top)
             found = recognise.match(made, self.machine, codes)

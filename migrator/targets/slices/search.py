@@ -23,12 +23,11 @@ def slices_in(
     known: Container[Symbol],
     *,
     binding: Binding = LOOKING,
-    exhaustive: bool = False,
 ) -> list[Codec]:
     """Return the conversions inside a function. `known` has the functions that are codecs."""
     graph = graphs_of(index).graph(function, binding)
     trials = Trials(graph)
-    judge = Judge(trials, machine, known, exhaustive=exhaustive)
+    judge = Judge(index, trials, machine, known)
     found: list[Slice] = []
     chosen: list[Slice] = []
     work = 0
