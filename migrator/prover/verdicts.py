@@ -11,7 +11,7 @@ from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array, Interval, unsigned
 from migrator.prover.domains.steps import END, INFINITY, SIGN, Steps, as_float, steps, union
 from migrator.prover.ir import Fate, Undecidable
-from migrator.prover.tabulate import KEPT_TABLES, fate_of
+from migrator.prover.tabulate import fate_of
 from migrator.prover.worst import errors, worst_code, worst_input
 from migrator.records import CAUSES, Cause, Verdict
 
@@ -39,7 +39,7 @@ def decimal(value: float) -> str:
     )
 
 
-@lru_cache(maxsize=KEPT_TABLES)
+@lru_cache(maxsize=16)
 def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = False) -> Verdict:
     if old.same(new):
         return Verdict("equivalent")
