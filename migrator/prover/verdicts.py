@@ -39,7 +39,7 @@ def decimal(value: float) -> str:
     )
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def compare_encoders(old: Steps, new: Steps, form: Format, *, skip_nans: bool = False) -> Verdict:
     if old.same(new):
         return Verdict("equivalent")

@@ -8,7 +8,7 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
@@ -17,7 +17,8 @@ from migrator.mojo.syntax.nodes import code_only, vocabulary
 Answer = TypeVar("Answer")
 Arguments = TypeVarTuple("Arguments")
 Question = TypeVar("Question", bound=Callable[..., object])
-Answers = dict[tuple[Callable[..., object], tuple[Hashable, ...]], Any]
+Asked = tuple[Callable[..., object], tuple[Hashable, ...]]
+Answers = dict[Asked, Any]
 
 QUESTIONS: set[object] = set()
 _MANY_WORDS = 40
@@ -38,6 +39,12 @@ def _holds(source: bytes, part: bytes) -> bool:
 @question
 def _matches(source: bytes, pattern: bytes) -> set[bytes]:
     return set(re.findall(pattern, source))
+
+
+@cache
+def _asked(function: Callable[..., object], arguments: tuple[Hashable, ...]) -> Asked:
+    """Return one key for all files, which saves megabytes here and in the cache."""
+    return function, arguments
 
 
 class Text:
@@ -61,7 +68,7 @@ class Text:
     def ask(
         self, function: Callable[[bytes, *Arguments], Answer], *arguments: *Arguments
     ) -> Answer:
-        key = (function, arguments)
+        key = _asked(function, arguments)
         if key not in self.answers:
             is_known = key in self.recalled
             self.answers[key] = (
@@ -116,7 +123,7 @@ class WordIndex(Generic[File]):
         return b"".join(vocabularies), list(accumulate(map(len, vocabularies)))
 
     def mentioning(self, names: Iterable[bytes]) -> list[File]:
-        names, found = set(names), set[int]()
+        names, found, (joined, ends) = set(names), set[int](), self._joined
         new = {name for name in names - self._numbers.keys() if not name.startswith(b"`")}
         if len(new) > _MANY_WORDS:
             self._numbers |= {name: [] for name in new}
@@ -125,12 +132,11 @@ class WordIndex(Generic[File]):
                     self._numbers[name].append(number)
         for name in names:
             if name not in self._numbers:
-                self._numbers[name] = list(self._search(name))
+                self._numbers[name] = list(self._search(name, joined, ends))
             found.update(self._numbers[name])
         return [self._files[number] for number in sorted(found)]
 
-    def _search(self, name: bytes) -> Iterator[int]:
-        joined, ends = self._joined
+    def _search(self, name: bytes, joined: bytes, ends: list[int]) -> Iterator[int]:
         if name.startswith(b"`"):
             yield from (number for number, file in enumerate(self._files) if file.mentions(name))
         at = joined.find(needle := b" %s " % name)
