@@ -64,10 +64,10 @@ def _reworded(passage: list[Node], distance: str, dtype: str) -> Iterator[Edit]:
     """Yield the edit of a passage's one quotation, if nothing else in it is about the old code."""
     known, topics = table("templates")["rewording"], table("templates")["prose"]
     quotation = known["shift"].replace("$distance", re.escape(distance))
+    whole = "\n".join(map(text, passage))
     for phrase in known["phrases"]:
         for node in passage:
             found = re.search(phrase["old"].replace("$shift", quotation), text(node))
-            whole = "\n".join(map(text, passage))
             if not found:
                 continue
             rest = whole.replace(found["old"], "", 1)
@@ -76,7 +76,6 @@ def _reworded(passage: list[Node], distance: str, dtype: str) -> Iterator[Edit]:
             sentence = next((s for s in _SENTENCE_END.split(whole) if found["old"] in s), whole)
             if not any(re.search(doubt, sentence) for doubt in known["doubts"]):
                 start, end = (offset_in(node, at) for at in found.span("old"))
-                yield Edit(
-                    start, end, (phrase["new"].replace("$dtype", dtype),), sees_to_comments=True
-                )
+                new = phrase["new"].replace("$dtype", dtype)
+                yield Edit(start, end, (new,), sees_to_comments=True)
                 return

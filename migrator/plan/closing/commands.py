@@ -163,7 +163,7 @@ def _choices(
 def _of_encoders(
     mendable: dict[Candidate, list[str]], wrong: Iterable[Candidate]
 ) -> dict[Candidate, list[str]]:
-    """Return the mends that leave stored codes their meaning, and that need no decoder changed."""
+    """Return the mends of the encoders whose codes every decoder already reads rightly."""
     codecs = (codec for candidate in wrong for codec in candidate.codecs)
     misread = {codec.form for codec in codecs if not codec.encodes and _is_wrong(codec)}
     return {
