@@ -56,15 +56,17 @@ struct Layer(Movable):
 
 struct Cell(Reads):
     var code: UInt16
+    var gain: Float32
 
     def __init__(out self, code: UInt16):
         self.code = code
+        self.gain = 2
 
     def put(mut self, code: UInt16):
         self.code = code
 
     def read(self) -> Float32:
-        return widen(self.code)
+        return widen(self.code) * self.gain
 """,
         """var cell = Cell(narrow(x))
     var first = cell.read()
