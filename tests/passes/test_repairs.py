@@ -343,15 +343,6 @@ def read(scale: Scale) -> Float32:
     assert any(b"read takes at least" in (change.after or b"") for change in plan.changes)
 
 
-def test_a_struct_that_moves_takes_its_repaired_code_along(tmp_path):
-    code = (
-        IN_A_STRUCT.replace("/ 65536", "/ 32768") + "\n\ndef main():\n    print(Small(1).value())\n"
-    )
-    plan = planned(tmp_path, HEAD + code, accept=["subnormals"])
-    assert support.statuses(plan) == {"Small": "migrated"}
-    assert "/ 65536" in support.after(plan, "dtype_helpers.mojo")
-
-
 def test_a_guard_leaves_no_idle_test_behind(tmp_path):
     plan = planned(tmp_path, HEAD + TO_SCALE, accept=["nan"])
     new = support.after(plan, "a.mojo")

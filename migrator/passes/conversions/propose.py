@@ -79,7 +79,8 @@ def _best(
         is_respelled = new.guards and codec.has_its_cast
         if native or not (_is_slower(new) or is_respelled):
             return new
-    if is_fit and context.is_trial:  # A trial counts either kind of rewrite alike.
+    # A struct's helpers are new code in any case. And a trial counts either kind of rewrite alike.
+    if is_fit and ((candidate.kind == "struct" and not candidate.stays) or context.is_trial):
         return new
     # Under --native, a struct's helpers and a scale's other edges are what the settings say.
     if native and (candidate.kind == "struct" or context.project.config.e8m0_edges != "keep"):
