@@ -343,6 +343,43 @@ def read(scale: Scale) -> Float32:
     assert any(b"read takes at least" in (change.after or b"") for change in plan.changes)
 
 
+def test_a_struct_moves_although_its_helper_keeps_the_nans_that_it_might_change(tmp_path):
+    code = """@fieldwise_init
+struct Mini(ImplicitlyCopyable):
+    var raw: UInt8
+
+    @staticmethod
+    def pack(x: Float32) -> Self:
+        var word = Int(bitcast[DType.uint32](x))
+        var sign = Int(0x80) if word > 0x80000000 else Int(0)
+        var size = bitcast[DType.float32](UInt32(word & 0x7FFFFFFF))
+        if (word & 0x7FFFFFFF) > 0x7F800000:
+            return Mini(UInt8(sign | 0x7F))
+        if (word & 0x7FFFFFFF) == 0x7F800000:
+            return Mini(UInt8(sign | 0x7C))
+        if size >= 65536.0:
+            return Mini(UInt8(sign | 0x7B))
+        var exponent = max(((word >> 23) & 255) - 127 + 15, 1)
+        var scaled = size / (Float32(2) ** (exponent - 15)) * 4
+        var quarters = 0
+        while Float32(quarters + 1) <= scaled * 4:
+            quarters += 1
+        var kept = quarters >> 2
+        if scaled - Float32(kept) > 0.5 or (scaled - Float32(kept) == 0.5 and kept % 2 == 1):
+            kept += 1
+        return Mini(UInt8(sign | min(((exponent - 1) << 2) + kept, 0x7B)))
+
+    def unpack(self) -> Float32:
+        return Float32(bitcast[DType.float16](UInt16(self.raw) << 8))
+
+
+def main():
+    print(Mini.pack(1.5).unpack())
+"""
+    plan = planned(tmp_path, HEAD + code, "0.26.1.0", accept=["nan-bits"])
+    assert support.statuses(plan) == {"Mini": "migrated"}
+
+
 def test_a_guard_leaves_no_idle_test_behind(tmp_path):
     plan = planned(tmp_path, HEAD + TO_SCALE, accept=["nan"])
     new = support.after(plan, "a.mojo")

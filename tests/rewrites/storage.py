@@ -17,8 +17,10 @@ INTEGER_USES = {
 def write_storage(case, conversions):
     choices, encoder, decoder = case.choices, conversions["encode"], conversions["decode"]
     one = hex(int(case.program.form.encode([1.0])[0]))
+    # An accepted cause may change what a scale's code 0 means, and no row would show why.
+    other = "0" if case.program.form.is_signed else "1"
     # The driver is no part of the project, so the case's own arguments must stay out of a group.
-    case.spare_code = f"{case.code_type}({choices.pick('constant', [one, '0'])})"
+    case.spare_code = f"{case.code_type}({choices.pick('constant', [one, other])})"
     spare = encoder.apply(case, case.y) if choices.chance("encoded spare", 0.4) else case.spare_code
     value = Value(encoder.apply(case, case.x), case.code_type, spare)
     code = case.declare("stored", carry(case, choices.within("storage"), value, 0.85).text)

@@ -198,6 +198,8 @@ def _objection(checked: Checked, decision: Decision, old: Codec) -> str | None:
         is_open = proposal.scaling or final.machine.hazards(old.form, old.direction)
         if promised.equivalent or (promised.verdict == "unknown" and is_open):
             return None
+        if _stays_as_it_moved(checked, decision, old):
+            return None
         return _OWN_FAULT.format(f"the new {name} is not the conversion that was planned")
     if verdict.equivalent:
         return None
@@ -215,6 +217,18 @@ def _objection(checked: Checked, decision: Decision, old: Codec) -> str | None:
     if verdict.verdict == "unknown" and (was_unknown or (decision.changes and decision.proposals)):
         return None  # Its own code moves with it, and the report says that this is no proof.
     return _unproven(checked, name, verdict)
+
+
+def _stays_as_it_moved(checked: Checked, decision: Decision, old: Codec) -> bool:
+    """A helper may make no use of the freedom to give other NaNs. Then its first step stands."""
+    first = decision.first_step.proposals.get(old) if decision.first_step else None
+    if first is None or decision.native or decision.proposals[old].verdict.causes:
+        return False
+    verdict = old.analysis.against(checked.finals[old].analysis)
+    if not verdict.equivalent or verdict.nan_only:
+        return False
+    checked.corrected[old], checked.verdicts[old] = first, verdict
+    return True
 
 
 def _unproven(checked: Checked, name: str, verdict: Verdict) -> str:
