@@ -380,6 +380,39 @@ def main():
     assert support.statuses(plan) == {"Mini": "migrated"}
 
 
+OWN_NAN = """if isnan(x):
+            return {0}(0x7FC0)
+        if abs(x) > Float32.MAX_FINITE:
+            return {0}(0x7F7F)
+        return {0}(bitcast[DType.uint16](x.cast[DType.bfloat16]()))
+"""
+
+
+def test_a_struct_with_guards_around_its_cast_moves_with_them(tmp_path):
+    code = SMALL.format(16, "return bitcast[DType.float32](UInt32(self.bits) << 16)")
+    encoder = "    @staticmethod\n    def pack(x: Float32) -> Self:\n        " + OWN_NAN.format(
+        "Small"
+    )
+    code = code.replace("    def to_f32", f"{encoder}\n    def to_f32")
+    plan = planned(tmp_path, "from std.math import isnan\n" + code, accept=support.BFLOAT16)
+    assert support.statuses(plan) == {"Small": "migrated"}
+
+
+def test_other_nans_do_not_come_into_code_that_two_settings_share(tmp_path):
+    code = """def narrow(x: Float32, mode: Int = 0) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    if isnan(x):
+        return UInt16((word >> 16) & 0x8000) | 0x7FC0
+    return UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16)
+
+
+def both(x: Float32) -> UInt16:
+    return narrow(x, mode=1) ^ narrow(x, mode=0)
+"""
+    plan = planned(tmp_path, HEAD + code, "0.26.1.0", accept=support.BFLOAT16)
+    assert support.statuses(plan) == {"narrow": "kept"}
+
+
 def test_a_guard_leaves_no_idle_test_behind(tmp_path):
     plan = planned(tmp_path, HEAD + TO_SCALE, accept=["nan"])
     new = support.after(plan, "a.mojo")

@@ -159,8 +159,10 @@ class Search:
         if usable and old.region.nodes and self.outline is None:
             return "its code cannot be cut out of what surrounds it" if old.region.source else None
 
+        # What is accepted comes in a second step, which takes a struct's helpers as functions.
+        is_first_step = where.candidate.is_struct and not where.accepted
         for shape in usable:
-            if shape and old.has_its_cast and not (must or where.candidate.is_struct):
+            if shape and old.has_its_cast and not (must or is_first_step):
                 continue  # It would only spell the author's own guards in another way.
             made = self._placed(Proposal(old, guards=shape))
             is_whole = not made or not made.splice or (where.candidate.stays and not old.fixed)

@@ -11,6 +11,7 @@ from migrator.passes.conversions.repairs.search import repair
 from migrator.passes.conversions.scales import scale_of
 from migrator.passes.conversions.speed import TOO_SLOW, slowdown
 from migrator.passes.model import Context, Refusal
+from migrator.prover import ir
 from migrator.prover.domains.interval import Interval
 from migrator.records import CAUSES, NARROW_CAUSES, with_narrow
 from migrator.targets.arms import arm_of
@@ -129,7 +130,7 @@ def _replacement(
     if scale is None:
         arm = None if candidate.is_struct or candidate.marked else arm_of(index, codec)
         new = Search(where, arm, at_any_cost=native).result() if arm else None
-        is_shared = any(c is not codec and c.program == codec.program for c in candidate.codecs)
+        is_shared = any(c is not codec and _is_same_code(c, codec) for c in candidate.codecs)
         if arm and not (is_shared and isinstance(new, Proposal) and not new.verdict.equivalent):
             return new
         why = f"what {function.name} does at {', '.join(codec.fixed)} has no code of its own"
@@ -142,6 +143,14 @@ def _replacement(
     search = Search(where, scale=scale, baseline=emitted(candidate, earlier) if earlier else None)
     # Other scales are not proven, so only a change that was asked for is worth a rewrite.
     return None if scale and search.change.equivalent else search.result()
+
+
+def _is_same_code(first: Codec, second: Codec) -> bool:
+    """Two settings of an argument that is never read make no difference."""
+    terms = ir.nodes(first.program.result)
+    if any(isinstance(term, ir.Var) and term.slot < 0 for term in terms):
+        return first.program == second.program
+    return first.program.result == second.program.result
 
 
 def _gives_sizes(codec: Codec) -> bool:
