@@ -8,7 +8,7 @@ import numpy as np
 
 from migrator.catalog.formats import FORMATS, Format
 from migrator.catalog.machines import Machine
-from migrator.prover import ir, probe, samples, stochastic, tabulate, witnesses
+from migrator.prover import ir, probe, samples, stochastic, tabulate, variants, witnesses
 from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Array
 from migrator.prover.ir import FLOATS, HALVES, Fate, Undecidable
@@ -78,7 +78,10 @@ def of_float_bits(program: ir.Program, machine: Machine) -> Match | None:
 def may_match(program: ir.Program, machine: Machine) -> bool:
     """Return whether a program is worth its whole sample, in any view."""
     tried = (setting for _, seen, _ in _views(program) for setting in _settings(seen))
-    return any(probe.may_convert(setting, machine) for setting in tried)
+    if any(probe.may_convert(setting, machine) for setting in tried):
+        return True
+    meant = _as_meant(program)
+    return meant is not None and probe.may_convert(meant, machine)
 
 
 def match(program: ir.Program, machine: Machine, codes: Array | None = None) -> Match | None:
@@ -99,7 +102,13 @@ def match(program: ir.Program, machine: Machine, codes: Array | None = None) -> 
             if twin and like.power and specials_right(seen, twin, machine) == 2:
                 return None  # There are fnuz formats with other biases.
             return Match(like.form, seen, _FAULTY, view, True, like.power)
-    return None
+    meant = _as_meant(program)
+    found = nearest(meant, machine, codes) if meant else None
+    return Match(found.form, program, _FAULTY, is_faulty=True) if found else None
+
+
+def _as_meant(program: ir.Program) -> ir.Program | None:
+    return variants.widened_first(program) if program.result.dtype in FLOATS else None
 
 
 def _is_swapped_half(program: ir.Program, machine: Machine) -> bool:

@@ -121,6 +121,14 @@ class Codec(Lowered):
         return Analysis(self.program, self.form, self.machine, self.reachable)
 
     @cached_property
+    def past_its_scale(self) -> "Codec":
+        """The same code as a function of its input over its scale. A repair is proven on that."""
+        from migrator.prover.variants import past_the_scale
+
+        program = past_the_scale(self.program)
+        return self if program is self.program else replace(self, program=program)
+
+    @cached_property
     def in_place(self) -> "Analysis":
         """The analysis of what it does in its surroundings, which is what reports speak of."""
         around = self.surroundings

@@ -132,7 +132,54 @@ TO_E5M2 = """def to_e5m2(x: Float32) -> UInt8:
     fraction += 0xFFFFF + ((fraction >> 21) & 1)
     return UInt8(sign | (UInt32((power - 112) << 2) + (fraction >> 21)))
 """
+FUSED = """def to_e4m3(x: Float32, scale: Float32) -> UInt8:
+    var scaled = x / scale
+    var word = bitcast[DType.uint32](scaled)
+    var sign = UInt8((word >> 24) & 0x80)
+    if isnan(scaled):
+        return sign | 0x7F
+    if abs(scaled) >= 448.0:
+        return sign | 0x7E
+    if abs(scaled) < 0.015625:
+        return sign | UInt8(Int(round(abs(scaled) * 512.0)))
+    var size = word & 0x7FFFFFFF
+    size += 0x7FFFF + ((size >> 20) & 1)
+    return sign | UInt8((size >> 20) - (120 << 3))
+"""
+WIDENED = """def load(raw: List[UInt16], mut out: List[Float32]):
+    for i in range(len(raw)):
+        var half = raw[i]
+        out.append(bitcast[DType.float32](UInt32(half) << 16))
+"""
+NORMALISING = """def from_half(half: UInt16) -> Float32:
+    var sign = UInt32(half & 0x8000) << 16
+    var power = Int((half >> 10) & 31)
+    var digits = UInt32(half & 0x3FF)
+    if power == 31:
+        return bitcast[DType.float32](sign | 0x7F800000 | (digits << 13))
+    if power == 0:
+        if digits == 0:
+            return bitcast[DType.float32](sign)
+        power = 1
+        while digits < 0x400:
+            digits <<= 1
+            power -= 1
+    var fraction = (digits & 0x3FF) << 13
+    return bitcast[DType.float32](sign | UInt32(power + 112) << 23 | fraction)
+"""
+BY_POWERS = """def from_fp4(code: UInt8) -> Float32:
+    var power = Int(code >> 1) & 3
+    var size = Float32(code & 1) * 0.5
+    if power != 0:
+        size = (1 + size) * Float32(1 << (power - 1))
+    return -size if code & 8 != 0 else size
+"""
 SLIPS = {
+    "a width that loses every bit": (WIDENED, "UInt32(half) << 16", "UInt32(half << 16)"),
+    "a bound behind a scale": (FUSED, "448.0", "240.0"),
+    "a half behind a scale": (FUSED, "0x7FFFF +", "0x7FFF +"),
+    "a bias that only normal values lack": (BY_POWERS, "(power - 1)", "power"),
+    "a leading bit that stays": (NORMALISING, "(digits & 0x3FF)", "digits"),
     "the place of an encoder's sign": (TO_E5M2, "word >> 24", "word >> 23"),
     "the place of a decoder's sign": (TABLE, "code & 8", "code & 4"),
     "a leading bit": (TO_E5M2, "fraction | 0x800000", "fraction"),
@@ -164,6 +211,38 @@ def test_a_slip_is_undone(slip, tmp_path):
     plan = planned(tmp_path, HEAD + code.replace(right, wrong))
     assert support.after(plan, "a.mojo") == HEAD + code
     assert any(target.conversions[0].repairs for target in plan.targets)
+
+
+def test_an_encoder_that_also_reads_its_input_unscaled_is_not_proven_on_the_quotient(tmp_path):
+    code = FUSED.replace("448.0", "240.0").replace("(word >> 24)", "((word ^ other) >> 24)")
+    code = code.replace("    var sign", "    var other = UInt32(x != x) << 31\n    var sign")
+    plan = planned(tmp_path, HEAD + code)
+    assert [target.status for target in plan.targets] == ["kept"] and not plan.changes
+
+
+OVERFLOWING = """def to_e5m2(x: Float32) -> UInt8:
+    var word = bitcast[DType.uint32](x)
+    var size = word & 0x7FFFFFFF
+    var code = (size - 0x38000000 + 0xFFFF + ((size >> 21) & 1)) >> 21
+    if size < 0x38800000:
+        code = bitcast[DType.uint32](abs(x) + 128.0) - 0x43000000
+    if size >= 0x47800000:
+        code = UInt32(0x7F) if size > 0x7F800000 else UInt32(0x7C)
+    return UInt8(code | (word >> 31 << 7))
+"""
+
+
+def test_an_edit_may_move_an_overflow_that_a_guard_then_mends(tmp_path):
+    guard, edit = planned(tmp_path, HEAD + OVERFLOWING).targets[0].conversions[0].repairs
+    assert "abs(x) >" in guard and edit.startswith("`0xFFFF` becomes `0xFFFFF`")
+
+
+def test_no_factor_is_said_to_undo_a_slip_that_spares_the_subnormals(tmp_path):
+    root = support.write(tmp_path, {"a.mojo": HEAD + SCALED.replace("(power - 1)", "power")})
+    (conversion,) = support.report(root)["targets"][0]["conversions"]
+    assert conversion["remarks"] == [
+        "most normal values come out twice as large, and no subnormal does"
+    ]
 
 
 FROM_ABOVE = """def to_fp4(x: Float32) -> UInt8:

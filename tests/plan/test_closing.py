@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests import support
-from tests.passes.test_repairs import GUARDED_CAST, HEAD, LADDER, TABLE
+from tests.passes.test_repairs import GUARDED_CAST, HEAD, LADDER, OVERFLOWING, TABLE
 
 KERNEL = """from std.gpu import global_idx
 from std.memory import bitcast
@@ -55,6 +55,13 @@ def test_the_printed_command_mends_the_bug_and_then_nothing_is_advised(tmp_path)
     support.command(*shlex.split(printed), "--write", cwd=tmp_path)
     assert (tmp_path / "a.mojo").read_text() == HEAD + LADDER
     assert support.report(tmp_path)["next"] == []
+
+
+def test_a_command_that_leaves_a_fault_does_not_claim_the_mend(tmp_path):
+    support.write(tmp_path, {"a.mojo": HEAD + OVERFLOWING})
+    said = {c["flags"][1]: c["summary"] for c in support.report(tmp_path)["next"]}
+    assert "it partly mends 1 wrong conversion" in said["infinity"]
+    assert "it mends 1 wrong conversion" in said["infinity,overflow,rounding"]
 
 
 def test_one_command_mends_just_the_encoders_whose_codes_are_read_rightly(tmp_path):

@@ -258,6 +258,7 @@ def _with_the_way_on(run: Outcome, target: Target) -> str:
     if way and not with_narrow(run.project.config.accept).issuperset(way):
         return f"a run changes no result unless asked; --accept {','.join(way)} mends it"
     if key in ways and not way and not target.obstacle:
-        native = run.closing().natives.get(key, "start from the lines shown above")
-        return f"no small edit is proven to mend it; {native}"
+        if native := run.closing().natives.get(key):
+            return f"--accept cannot mend it; {native}"
+        return "no small edit is proven to mend it; start from the lines shown above"
     return target.obstacle or "a run changes no result unless asked"

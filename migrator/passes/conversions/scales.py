@@ -126,6 +126,11 @@ def same_values(a: Array, b: Array) -> Array:
     return np.asarray((a == b) | ((a != a) & (b != b)))
 
 
+def same_bits(a: Array, b: Array) -> Array:
+    """Unlike `same_values`, it tells the two zeros apart. Any two NaNs are still the same."""
+    return np.asarray((unsigned(a) == unsigned(b)) | ((a != a) & (b != b)))
+
+
 def _skips(old: Codec, wanted: Behaviour, kind: str) -> bool:
     """Whether the old code ignores the scale for these values, where applying it would show."""
     inputs = np.array(_SKIPPING[kind], np.float32)
@@ -184,9 +189,7 @@ def only_scales(old: Codec, kept: Scaling) -> bool:
                 inputs, (values, is_known) = plain, _at(old, 1, plain)
                 expected = _unless_skipped(kept, values, values * scale)
         results, is_sure = _at(old, float(scale), inputs)
-        is_same = (unsigned(results) == unsigned(expected)) | (results != results) & (
-            expected != expected
-        )
+        is_same = same_bits(results, expected)
         # A test of the scale stays, so it may go on giving one result for all inputs.
         is_guarded = bool(kept.guards) and len(np.unique(unsigned(results)[is_sure])) < 2
         if (is_known & is_sure & ~is_same).any() and not is_guarded:

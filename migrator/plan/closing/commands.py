@@ -10,6 +10,7 @@ from migrator.catalog.versions import NARROW_THE_RANGE, Mojo, release
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.syntax.nodes import line
 from migrator.mojo.usage.kernels import kernel_reaching
+from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.conversions.speed import TOO_SLOW, Slowdown
 from migrator.passes.model import Context, Decision
 from migrator.passes.suppressions import Suppressions
@@ -289,10 +290,27 @@ def _what_moves(done: Migration, migrated: int) -> str:
         return f"{said}, and retypes {retypes}" if decisions else f"Retypes {retypes}"
     if partly := sum(made.goes_ahead and not is_migrated(made) for made in decisions):
         said += f", and rewrites {partly} more in place"
-    new = [(old, p) for made in decisions if made.goes_ahead for old, p in made.proposals.items()]
-    if mended := sum(_is_wrong(old) and bool(p.verdict.causes) for old, p in new):
-        said += f"; it mends {mended} wrong conversion{'s' if mended > 1 else ''}"
+    proposals = (new for made in decisions if made.goes_ahead for new in made.proposals.values())
+    mends = [new for new in proposals if _is_wrong(new.codec) and new.verdict.causes]
+    whole = sum(map(_mends_all, mends))
+    if whole:
+        said += f"; it mends {_wrong_conversions(whole)}"
+    if partly := len(mends) - whole:
+        said += (
+            f", and {partly} more in part"
+            if whole
+            else f"; it partly mends {_wrong_conversions(partly)}"
+        )
     return said
+
+
+def _mends_all(new: Proposal) -> bool:
+    faults = {cause.cause for cause in new.codec.judged.causes} - {"zero"}
+    return faults <= {*new.accepted, *(cause.cause for cause in new.verdict.causes)}
+
+
+def _wrong_conversions(count: int) -> str:
+    return f"{count} wrong conversion{'s' if count > 1 else ''}"
 
 
 def _what_changes(going: list[Decision], more: frozenset[str]) -> str:

@@ -88,10 +88,21 @@ def _of_an_encoder(codec: Codec) -> Surroundings:
     return Surroundings(remarks=(size,))
 
 
+def _has_right_subnormals(codec: Codec) -> bool:
+    """Then its values are not all off by one factor, and no other factor can make up for that."""
+    verdict = codec.analysis.against_native
+    causes = {cause.cause for cause in verdict.causes}
+    is_decided = "rounding" in causes and not verdict.undecided
+    return is_decided and "subnormals" not in causes and not codec.form.is_scale
+
+
 def _scaled(codec: Codec, products: list[Product], *, is_paired: bool) -> Codec:
     """Tell a wrong bias from a factor that is made up for later."""
     if not codec.power:
         return codec
+    if _has_right_subnormals(codec):
+        size = f"most normal values come out {times(codec.power)} as large, and no subnormal does"
+        return replace(codec, surroundings=Surroundings(remarks=(size,)))
     if codec.encodes:
         return replace(codec, surroundings=_of_an_encoder(codec))
     size, power = f"its results are {times(codec.power)} the standard's", codec.power

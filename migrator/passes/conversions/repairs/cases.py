@@ -24,7 +24,13 @@ from migrator.mojo.syntax.nodes import (
 )
 from migrator.mojo.syntax.precedence import LEVELS, demand
 from migrator.passes.conversions.repairs.goal import Gap
-from migrator.passes.conversions.repairs.slips import Slip, masked, number_in, spelled
+from migrator.passes.conversions.repairs.slips import (
+    Slip,
+    declared_before,
+    masked,
+    number_in,
+    spelled,
+)
 from migrator.prover.domains.steps import as_float
 
 _GIVING = ("return_statement", "assignment", "variable_declaration")
@@ -40,8 +46,10 @@ def missing_rungs(source: bytes, nodes: list[Node], gaps: list[Gap]) -> Iterator
         test = child(clause, "condition")
         way = field_text(test, "operator")[:1] if test.type == "comparison" else ""
         bound = number_in(child(test, "right")) if way in ("<", ">") else None
-        for gap in gaps if bound is not None else ():
-            if not as_float(gap.first - 1) <= (bound or 0) <= as_float(gap.last + 1):
+        if bound is None:
+            continue
+        for gap in gaps:
+            if not as_float(gap.first - 1) <= bound <= as_float(gap.last + 1):
                 continue
             ends = [gap.first, gap.last + 1] if way == "<" else [gap.last + 1, gap.first]
             own, new = (_test(field_text(test, "left"), way, end) for end in ends)
@@ -92,11 +100,12 @@ def _clause_after(source: bytes, clause: Node, test: str, lines: list[str]) -> E
 def missing_subnormals(nodes: list[Node], form: Format) -> Iterator[Slip]:
     """A decoder may give zero for them, or take their exponent field as it is and not as 1."""
     least = float_literal(2.0 ** (1 - form.bias - form.mantissa))
+    fractions = masked(nodes, (1 << form.mantissa) - 1)
     for node in nodes:
         value = _value(node) if node.type in _GIVING else None
         zeros = [(leaf, _zero(leaf)) for leaf in _results(value)] if value else []
         if value and all(zero for _, zero in zeros):
-            for name in masked(nodes, (1 << form.mantissa) - 1, before=node):
+            for name in declared_before(fractions, node):
                 size = f"Float32({name}) * {least}"
                 sizes = {leaf: f"-{size}" if "-" in (z or "") else size for leaf, z in zeros}
                 yield Slip(value, _with(value, sizes))
@@ -106,17 +115,36 @@ def missing_subnormals(nodes: list[Node], form: Format) -> Iterator[Slip]:
 
 
 def missing_parts(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[Slip]:
-    """A significand may lack its leading bit, and an encoder's result its sign."""
-    bits = 23 if encodes else form.mantissa
-    for node in (node for node in nodes if node.type == "identifier" and is_reference(node)):
-        if text(node) in masked(nodes, (1 << bits) - 1, before=node) and not _is_assigned(node):
-            yield Slip(node, _joined(node, f"{text(node)} | 0x{1 << bits:X}"))
-    for node in nodes if encodes and form.signed else ():
+    """A significand may lack its leading bit or keep it, and an encoder's result lack its sign."""
+    lead = 1 << (23 if encodes else form.mantissa)
+    fractions = masked(nodes, lead - 1)
+    for node in nodes:
+        is_read = node.type == "identifier" and is_reference(node) and not _is_assigned(node)
+        if is_read and text(node) in declared_before(fractions, node):
+            yield Slip(node, _joined(node, "|", f"0x{lead:X}"))
+            yield Slip(node, _joined(node, "&", f"0x{lead - 1:X}"))
+    if encodes and form.signed:
+        yield from _missing_signs(nodes, masked(nodes, form.sign_bit))
+
+
+def missing_biases(nodes: list[Node], form: Format) -> Iterator[Slip]:
+    """A power of two may be made from the exponent field as it is."""
+    for node in nodes:
+        is_shifted_by = field_text(parent(node), "operator") == "<<"
+        if node.type == "identifier" and is_shifted_by and child(parent(node), "right") == node:
+            for bias in dict.fromkeys((1, form.bias)):
+                yield Slip(node, f"({text(node)} - {bias})")
+
+
+def _missing_signs(nodes: list[Node], signs: list[Node]) -> Iterator[Slip]:
+    for node in nodes:
         value = _value(node) if node.type == "return_statement" else None
-        if value and re.fullmatch(r"U?Int\d*", field_text(value, "function")) and arguments(value):
+        if value is None:
+            continue
+        if re.fullmatch(r"U?Int\d*", field_text(value, "function")) and arguments(value):
             value = arguments(value)[0][1]
-        for name in masked(nodes, form.sign_bit, before=node) if value else ():
-            if value and name not in map(text, walk(value)):
+        for name in declared_before(signs, node):
+            if name not in map(text, walk(value)):
                 yield Slip(value, name if number_in(value) == 0 else f"{name} | {_operand(value)}")
 
 
@@ -125,8 +153,9 @@ def _is_assigned(name: Node) -> bool:
     return holder.type.endswith("assignment") and child(holder, "left") == name
 
 
-def _joined(node: Node, new: str) -> str:
-    return new if demand(node) <= LEVELS["|"] else f"({new})"
+def _joined(name: Node, sign: str, number: str) -> str:
+    new = f"{text(name)} {sign} {number}"
+    return new if demand(name) <= LEVELS[sign] else f"({new})"
 
 
 def _operand(value: Node) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from migrator.passes.conversions.scales import same_bits
 from migrator.prover import samples, tabulate, witnesses
 from migrator.prover.analysis import Behaviour
 from migrator.prover.conventions import with_any_nan
@@ -73,7 +74,7 @@ class Goal:
         return not self._misses(code, self.inputs[missed]).all()
 
     def _misses(self, code: Codec, inputs: Array) -> Array:
-        program, form = code.program, code.form
+        program, form = code.past_its_scale.program, code.form
         given = tabulate.inputs_between(program, inputs, inputs).lo if code.encodes else inputs
         run = tabulate.run_on(program, code.machine, given, rough=True)
         if isinstance(self.wanted, Steps):
@@ -81,9 +82,14 @@ class Goal:
             are_nans = standard.is_nan(form, got) & standard.is_nan(form, wanted)
             is_right = (got == wanted) | (are_nans & self.takes_any_nan)
         else:
-            got, wanted = run.value.lo, self.wanted.lo[inputs]
-            is_right = (unsigned(got) == unsigned(wanted)) | (np.isnan(got) & np.isnan(wanted))
+            is_right = same_bits(run.value.lo, self.wanted.lo[inputs])
         return np.asarray(~is_right | (run.fates != Fate.RESULT))
+
+    def are_too_large(self, missed: Array) -> bool:
+        """Return whether all the inputs that an encoder misses lie above the largest value."""
+        largest = unsigned(standard.values(self.old.form))[self.old.form.largest]
+        sizes = self.inputs[missed] & ~SIGN
+        return self.old.encodes and bool(((largest < sizes) & (sizes <= INFINITY)).all())
 
     def are_nans(self, missed: Array) -> bool:
         """Return whether all the inputs that are missed should give a NaN."""
@@ -94,7 +100,7 @@ class Goal:
 
     def is_met_by(self, code: Codec) -> bool:
         """Prove some code on all inputs."""
-        behaviour = code.analysis.behaviour
+        behaviour = code.past_its_scale.analysis.behaviour
         if isinstance(behaviour, Undecidable):
             return False
         if isinstance(behaviour, Steps):

@@ -27,6 +27,7 @@ from migrator.passes.conversions.bodies import in_struct, put_splice, with_libra
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, ends_of
 from migrator.passes.conversions.repairs.cases import (
+    missing_biases,
     missing_parts,
     missing_rungs,
     missing_subnormals,
@@ -84,7 +85,8 @@ def repair(where: Placement) -> Proposal | None:
 
 def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
     old, takes_any_nan = where.codec, "nan-bits" in where.accepted
-    wanted = old.analysis.accepting(causes | ({"nan-bits"} & where.accepted), old.machine)
+    free = causes | ({"nan-bits"} & where.accepted)
+    wanted = old.past_its_scale.analysis.accepting(free, old.machine)
     span = strict_span(where.context.index, old) if old.region.nodes else None
     if wanted is None or (old.region.nodes and span is None):
         return None
@@ -96,10 +98,11 @@ def _repaired(where: Placement, causes: frozenset[str]) -> Proposal | None:
     if old.region.nodes and kind in beyond_repair:
         return None
 
-    search = _Search(where, Goal(old, wanted, takes_any_nan), Splice([], [], [], [], span=span))
+    goal = Goal(old.past_its_scale, wanted, takes_any_nan)
+    search = _Search(where, goal, Splice([], [], [], [], span=span))
     unchanged = search.edited([])
     if unchanged is None or (
-        unchanged.program != old.program and (search.goal.misses(unchanged) != search.missed).any()
+        unchanged.program != old.program and (goal.misses(unchanged) != search.missed).any()
     ):
         return None  # The verdict rested on an assumption, which no rewrite may.
     found = _mended(search, nodes, len(causes) <= _MOST_CAUSES or old.is_faulty or "sign" in causes)
@@ -128,9 +131,14 @@ def _mended(search: "_Search", nodes: list[Node], may_be_a_slip: bool) -> Propos
         found = search.among(other_slips(nodes, old.form, encodes=old.encodes))
     if not found and may_be_a_slip and not old.encodes:
         found = search.among(missing_subnormals(nodes, old.form))
+        found = found or search.among(missing_biases(nodes, old.form))
     if not found and may_be_a_slip:
         found = search.among(missing_parts(nodes, old.form, encodes=old.encodes))
-    return found or search.with_guards()
+    found = found or search.with_guards()
+    if not found and search.overflowing:
+        search.chosen = search.overflowing[:1]
+        found = search.with_guards()
+    return found
 
 
 @dataclass
@@ -140,11 +148,13 @@ class _Search:
     nothing: Splice
     helpful: dict[Slip, Array] = field(default_factory=dict)
     """The edits that spoil nothing, each with the inputs that it mends."""
+    overflowing: list[Slip] = field(default_factory=list)
+    """The edits that mend everything up to the largest value, and spoil something above it."""
     tries: int = 0
     disproven: list[Splice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.old, self.index = self.goal.old, self.where.context.index
+        self.old, self.index = self.where.codec, self.where.context.index
         self.missed = self.left = self.goal.misses(self.old)
         self.chosen: list[Slip] = []
 
@@ -154,10 +164,13 @@ class _Search:
             if self.tries > _MOST_TRIES or len(self.disproven) >= _MOST_PROOFS:
                 return None
             new = self._program_with(slip)
-            if not new or not self.goal.mends_any(replace(self.old, program=new), self.missed):
+            edited = new and replace(self.old, program=new)
+            if not edited or not self.goal.mends_any(edited, self.missed):
                 continue
-            missed = self.goal.misses(replace(self.old, program=new))
+            missed = self.goal.misses(edited)
             if (missed & ~self.missed).any():
+                if self.goal.are_too_large(missed):
+                    self.overflowing.append(slip)
                 continue
             self.helpful[slip] = self.missed & ~missed
             self._choose()
@@ -334,11 +347,11 @@ class _Search:
             return None
         if old.program.casts and not all(self._holds_on(new, m) for m in where.kinds):
             return None
-        behaviour = new.analysis.behaviour
+        behaviour = new.past_its_scale.analysis.behaviour
         assert not isinstance(behaviour, Undecidable)
         verdict = confined(old.analysis.against_native, where.accepted, encodes=old.encodes)
         causes = {cause.cause for cause in verdict.causes}
-        exactly = old.analysis.against(new.analysis)
+        exactly = old.past_its_scale.analysis.against(new.past_its_scale.analysis)
         if exactly.nan_only:
             causes.add("nan-bits")
         return Proposal(
@@ -353,7 +366,7 @@ class _Search:
 
     def _holds_on(self, new: Codec, machine: Machine) -> bool:
         """What a cast in the old code gives may depend on the machine."""
-        old, new = (replace(codec, machine=machine) for codec in (self.old, new))
+        old, new = (replace(codec, machine=machine) for codec in (self.goal.old, new))
         wanted = old.analysis.accepting(self.where.accepted, old.machine)
         return wanted is not None and Goal(old, wanted, self.goal.takes_any_nan).is_met_by(new)
 

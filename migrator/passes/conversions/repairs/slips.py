@@ -147,20 +147,24 @@ def other_slips(nodes: list[Node], form: Format, *, encodes: bool) -> Iterator[S
     yield from _narrower_tests(nodes, form)
 
 
-def masked(nodes: list[Node], mask: int, *, before: Node) -> list[str]:
-    """Return the variables whose declarations apply a mask, up to some code."""
+def masked(nodes: list[Node], mask: int) -> list[Node]:
+    """Return the declarations of variables that apply a mask."""
     masking = re.compile(rf"& *(?:{mask}|0x0*{mask:x}|0b0*{mask:b})\b", re.IGNORECASE)
     declared = (node for node in nodes if node.type == "variable_declaration")
-    fields = (node for node in declared if node.end_byte < before.start_byte)
-    return [field_text(f, "left") for f in fields if masking.search(text(f).replace("_", ""))]
+    return [node for node in declared if masking.search(text(node).replace("_", ""))]
+
+
+def declared_before(declarations: list[Node], code: Node) -> list[str]:
+    return [field_text(node, "left") for node in declarations if node.end_byte < code.start_byte]
 
 
 def _narrower_tests(nodes: list[Node], form: Format) -> Iterator[Slip]:
     """A test of the exponent may lack one of the mantissa: `e == 15 and m == 7`."""
+    fractions = masked(nodes, (1 << form.mantissa) - 1)
     for node in nodes:
         if field_text(node, "operator") == "==" and is_condition(node):
             tested = {text(part) for part in walk(enclosing(node, "boolean_operator") or node)}
-            names = masked(nodes, (1 << form.mantissa) - 1, before=node)
+            names = declared_before(fractions, node)
             # A second test of the same field could only make the branch dead.
             for name in (name for name in names if name not in tested):
                 for more in (f"== {(1 << form.mantissa) - 1}", "== 0", "!= 0"):
