@@ -33,7 +33,7 @@ from migrator.prover.domains import standard
 from migrator.prover.domains.interval import Interval
 from migrator.prover.domains.steps import Steps
 from migrator.prover.fit import Shape
-from migrator.prover.ir import Undecidable
+from migrator.prover.ir import Program, Undecidable
 from migrator.prover.verdicts import confined
 from migrator.records import ACCEPTABLE, Verdict, allowed_by
 from migrator.targets.arms import Arm
@@ -304,17 +304,18 @@ class Search:
         )
 
     def _in_place(self, made: Proposal) -> Codec | None:
-        """Each closing command reads the same text back, and that builds its whole function."""
-        context = self.where.context
+        """Each closing command reads the same text back, and that builds its whole function.
+
+        Only the program is kept, since the new codec would hold on to its file's syntax tree.
+        """
         assert made.splice
-        known: dict[Hashable, Codec | None] = context.index.kept.setdefault(Search, {})
+        known: dict[Hashable, Program | None] = self.where.context.index.kept.setdefault(Search, {})
         key = (self.old, made.splice.part, *made.splice.edits, *made.splice.removed)
-        if key in known:
-            return known[key]
-        new = self._read_back(made)
-        if context.is_trial:
-            known[key] = new
-        return new
+        if key not in known:
+            new = self._read_back(made)
+            known[key] = new.program if new else None
+        program = known[key]
+        return replace(self.old, program=program) if program else None
 
     def _read_back(self, made: Proposal) -> Codec | None:
         context, old = self.where.context, self.old

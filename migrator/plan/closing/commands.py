@@ -1,5 +1,6 @@
 """Plan the next commands: no finite value changes; NaNs, or all bugs, are mended; all is native."""
 
+import gc
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -76,6 +77,7 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
     for settings in _choices(planner, base, ways):
         if command := _planned(planner, base | settings, assumed):
             commands.append(command)
+        gc.collect()  # The trees of a trial lie in cycles, and Python does not know their size.
     if not project.config.retype and (command := _retyping(planner, base, assumed)):
         commands.append(command)
     while len(commands) > _MOST:  # The last three include what the others do.
