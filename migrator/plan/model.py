@@ -12,10 +12,18 @@ if TYPE_CHECKING:
     from migrator.plan.explain.evidence import Evidence
 
 
+class Way(NamedTuple):
+    """The value of --accept that mends a wrong target."""
+
+    causes: list[str]
+    is_whole: bool
+    """Whether it leaves no fault. If it does, it still mends the worst of some conversion."""
+
+
 class Closing(NamedTuple):
     commands: tuple[Command, ...]
-    ways: Mapping[tuple[str, str, str], list[str] | None]
-    """For a wrong target's path, name and dtype: the causes that mend it, or None if none do."""
+    ways: Mapping[tuple[str, str, str], Way | None]
+    """For a wrong target's path, name and dtype: the way to mend it, or None if there is none."""
     natives: Mapping[tuple[str, str, str], str] = {}
     """For those that no causes mend: what --native does, if it replaces them."""
 

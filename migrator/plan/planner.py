@@ -67,13 +67,12 @@ class _Way(NamedTuple):
 
 class _Found(NamedTuple):
     candidates: list[Candidate]
-    searched: list[Module]
+    likely: list[Module]
+    """The files that may hold a conversion. The report names those that do not parse."""
 
 
 def _worth_searching(context: Context, memory: Memory, way: _Way) -> list[Module]:
     index, log = context.index, memory.log("conversions")
-    if way.exhaustive:
-        return list(index.modules.all.values())
 
     def search(files: list[Module]) -> Knowledge:
         find_candidates(index, context.project, files, log)
@@ -88,7 +87,8 @@ def _worth_searching(context: Context, memory: Memory, way: _Way) -> list[Module
 def _find(context: Context, reporter: Reporter, memory: Memory, way: _Way) -> _Found:
     project, index = context.project, context.index
     named = (module for name in project.config.dtypes for module in modules_for(context, name))
-    searched = [*dict.fromkeys([*_worth_searching(context, memory, way), *named])]
+    likely = [*dict.fromkeys([*_worth_searching(context, memory, way), *named])]
+    searched = list(index.modules.all.values()) if way.exhaustive else likely
     candidates, doubts, claims = find_candidates(
         index, project, searched, memory.log("conversions")
     )
@@ -105,7 +105,7 @@ def _find(context: Context, reporter: Reporter, memory: Memory, way: _Way) -> _F
     for function, message in claims:
         place = (function.module, function.identifier)
         reporter.add("claimed-format", *place, message, level(context))
-    return _Found(candidates, searched)
+    return _Found(candidates, likely)
 
 
 def _hazards(context: Context, memory: Memory, way: _Way) -> Result:
@@ -136,7 +136,7 @@ def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
     context, exhaustive = _context(project, modules, way), way.exhaustive
     index, reporter = context.index, Reporter(context)
     memory = Memory(way.cache, project, index)
-    candidates, searched = _find(context, reporter, memory, way)
+    candidates, likely = _find(context, reporter, memory, way)
     log = memory.log("quantisers")
     quantisers = find_quantisers(index, project.machine, candidates, log)
     blocks = report_scales(context, reporter, quantisers)
@@ -161,7 +161,7 @@ def _planned(project: Project, modules: Modules, way: _Way) -> Plan:
         error = report_changes(context, reporter, quantisers, changed)
 
     unreadable = (module for module, _ in reach.unreadable)
-    read = list(modules.all.values()) if project.is_small else [*searched, *unreadable]
+    read = list(modules.all.values()) if project.is_small else [*likely, *unreadable]
     _report_unread(project, read, reporter)
     targets = tuple(accounts.account(context, each, done, reporter) for each in attempt.decisions)
     for (module, code), fault in index.faults.items():

@@ -271,6 +271,14 @@ class Analysis:
         return bool(np.isinf(known.lo[infinity]) and np.isnan(known.lo[infinity + 1 : 0x80]).all())
 
     @property
+    def overflows_to_infinity(self) -> bool:
+        """Whether it is an E5M2 encoder that gives infinity for the largest Float32."""
+        if self.form.dtype != "float8_e5m2" or self.program.noise is not None:
+            return False
+        known = self.where_known
+        return isinstance(known, Steps) and known.code(INFINITY - 1) == self.form.largest + 1
+
+    @property
     def rounds_up(self) -> bool:
         return self._scale_codes == (126, 126, 129, 129)
 

@@ -192,6 +192,8 @@ class Codec(Lowered):
             found.append(f"it rounds both ways: {', and '.join(map(' gives '.join, both))}")
         if self.analysis.is_ieee_e4m3:
             found.append("IEEE-style E4M3, with infinities and nothing above 240, fits as well")
+        if self._overflows_as_ocp_allows:
+            found.append("OCP allows its overflow; the cast saturates, and so does a mend of that")
         if self._is_unsigned_e4m3:
             found.append("UE4M3, the scale of NVFP4 that has no sign, fits as well")
         if self.surroundings.is_quotient and self.divisor == 1:
@@ -203,6 +205,12 @@ class Codec(Lowered):
         if self.view.startswith("to the lower"):
             found.append("only the lower of its two results is judged")
         return tuple(found)
+
+    @property
+    def _overflows_as_ocp_allows(self) -> bool:
+        """Whether that is listed as a fault, because no published rule accounts for the rest."""
+        is_listed = any(cause.cause == "overflow" for cause in self.verdict.causes)
+        return is_listed and not self.nearest_rule and self.analysis.overflows_to_infinity
 
     @property
     def _is_unsigned_e4m3(self) -> bool:

@@ -6,7 +6,15 @@ import shlex
 import pytest
 
 from tests import support
-from tests.passes.test_repairs import GUARDED_CAST, HEAD, LADDER, OVERFLOWING, TABLE
+from tests.passes.test_repairs import (
+    BY_POWERS,
+    FUSED,
+    GUARDED_CAST,
+    HEAD,
+    LADDER,
+    OVERFLOWING,
+    TABLE,
+)
 
 KERNEL = """from std.gpu import global_idx
 from std.memory import bitcast
@@ -57,11 +65,47 @@ def test_the_printed_command_mends_the_bug_and_then_nothing_is_advised(tmp_path)
     assert support.report(tmp_path)["next"] == []
 
 
+def said_of(root, code):
+    """Return the text report as one line, and each command's summary by its flags."""
+    support.write(root, {"a.mojo": HEAD + code})
+    text = " ".join(support.command(cwd=root, text=True).stderr.split())
+    return text, {" ".join(c["flags"]): c["summary"] for c in support.report(root)["next"]}
+
+
+def test_an_overflow_that_ocp_allows_is_named_and_not_mended_by_itself(tmp_path):
+    text, said = said_of(tmp_path, OVERFLOWING)
+    assert "OCP allows its overflow; the cast saturates" in text
+    assert "--accept infinity" not in said
+    assert "it mends 1 wrong conversion" in said["--accept infinity,overflow,rounding"]
+
+
 def test_a_command_that_leaves_a_fault_does_not_claim_the_mend(tmp_path):
-    support.write(tmp_path, {"a.mojo": HEAD + OVERFLOWING})
-    said = {c["flags"][1]: c["summary"] for c in support.report(tmp_path)["next"]}
-    assert "it partly mends 1 wrong conversion" in said["infinity"]
-    assert "it mends 1 wrong conversion" in said["infinity,overflow,rounding"]
+    code = FUSED.replace("abs(scaled) >= 448.0", "word & 0x7FFFFFFF >= 0x43700000")
+    text, said = said_of(tmp_path, code.replace("isnan(scaled)", "False"))
+    assert "--accept rounding mends a part of it" in text
+    assert "it partly mends 1 wrong conversion" in said["--accept rounding"]
+
+
+def test_a_fault_against_a_rule_is_mended_by_the_causes_against_the_cast(tmp_path):
+    code = """def to_brain(x: Float32) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    if isnan(x):
+        return UInt16(word >> 16) | 0x40
+    if word & 0x7F800000 == 0:
+        return UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16)
+    return UInt16(word >> 16)
+"""
+    text, said = said_of(tmp_path, code)
+    assert "--accept overflow,rounding mends it" in text
+    assert "it mends 1 wrong conversion" in said["--native all"]
+
+
+def test_no_flag_is_advised_that_would_spoil_what_a_later_factor_undoes(tmp_path):
+    caller = "\n\ndef restore(code: UInt8, scale: Float32) -> Float64:\n"
+    caller += "    print(code)\n    return Float64(from_fp4(code) * (scale * 0.5))\n"
+    text, said = said_of(tmp_path, BY_POWERS.replace("(power - 1)", "power") + caller)
+    assert "which a later factor undoes" in text and "so no flag changes it" in text
+    assert not said
 
 
 def test_one_command_mends_just_the_encoders_whose_codes_are_read_rightly(tmp_path):

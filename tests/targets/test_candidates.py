@@ -115,3 +115,11 @@ def test_a_field_may_take_its_dtype_from_its_struct(code, tmp_path):
     quick, full = plans(tmp_path, {"half.mojo": f"from std.memory import bitcast\n{text}"})
     assert [(target.name, target.dtype) for target in quick.targets] == [("Half", "bfloat16")]
     assert quick.targets == full.targets
+
+
+def test_an_exhaustive_run_names_the_same_unreadable_files(tmp_path):
+    files = {"idle.mojo": "def broken(:\n", "long.mojo": "# A line of a long file.\n" * 10_000}
+    files["telling.mojo"] = "def f(x: UInt32) -> Float32:\n    return bitcast[DType.float32](x\n"
+    project = Project(support.write(tmp_path, files), {})
+    usual, exhaustive = (make_plan(project, exhaustive=way).findings for way in (False, True))
+    assert [finding.path for finding in usual] == ["telling.mojo"] and usual == exhaustive

@@ -255,8 +255,9 @@ def obstacles(run: Outcome) -> list[str]:
 def _with_the_way_on(run: Outcome, target: Target) -> str:
     ways, key = run.closing().ways, (target.path, target.name, target.dtype)
     way = ways.get(key)
-    if way and not with_narrow(run.project.config.accept).issuperset(way):
-        return f"a run changes no result unless asked; --accept {','.join(way)} mends it"
+    if way and not with_narrow(run.project.config.accept).issuperset(way.causes):
+        mends = "mends it" if way.is_whole else "mends a part of it"
+        return f"a run changes no result unless asked; --accept {','.join(way.causes)} {mends}"
     if key in ways and not way and not target.obstacle:
         if native := run.closing().natives.get(key):
             return f"--accept cannot mend it; {native}"

@@ -11,25 +11,24 @@ from migrator.catalog.versions import NARROW_THE_RANGE, Mojo, release
 from migrator.editing.edit_set import EditSet
 from migrator.mojo.syntax.nodes import line
 from migrator.mojo.usage.kernels import kernel_reaching
-from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.conversions.speed import TOO_SLOW, Slowdown
 from migrator.passes.model import Context, Decision
 from migrator.passes.suppressions import Suppressions
 from migrator.plan.choose.selection import decide, with_settings
+from migrator.plan.closing.faults import is_wrong, mends_all
 from migrator.plan.closing.gpus import likely_gpus
 from migrator.plan.closing.trials import Trials, outcome
 from migrator.plan.explain.accounts import is_listed, is_migrated
-from migrator.plan.explain.gravity import Gravity, gravity, worst_first
-from migrator.plan.model import Closing
+from migrator.plan.explain.gravity import worst_first
+from migrator.plan.model import Closing, Way
 from migrator.plan.rewrite.migration import Migration, decide_all
 from migrator.project.flags import flags_of
 from migrator.project.tree import Project
 from migrator.records import NARROW_CAUSES, Command, shortest, with_narrow
-from migrator.targets.model import Candidate, Codec
+from migrator.targets.model import Candidate
 from migrator.targets.named import choosing
 
 _MOST = 4
-_SPECIALS = frozenset({"nan", "infinity"})
 Settings = dict[str, Any]
 """Overrides, under the names of their flags."""
 
@@ -72,7 +71,7 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         if is_plain and any(made.blocks for made in first.done.attempt.decisions):
             decisions = decide_all(first.context, first.candidates)
             planner.trials.note([d for d in decisions if is_listed(first.context, d)], first.done)
-    ways: dict[Candidate, list[str] | None] = {}
+    ways: dict[Candidate, Way | None] = {}
     commands = []
     for settings in _choices(planner, base, ways):
         if command := _planned(planner, base | settings, assumed):
@@ -84,7 +83,11 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
         commands.remove(min(commands[:-3], key=lambda command: command.migrated))
     native = _with(planner, base | {"native": ["all"]})
     unmended = (decide(native, candidate) for candidate, way in ways.items() if way is None)
-    natives = {_key(made.candidate): _by_native(made) for made in unmended if made.goes_ahead}
+    natives = {
+        _key(made.candidate): _by_native(made)
+        for made in unmended
+        if made.goes_ahead and any(map(is_wrong, made.proposals))
+    }
     return Closing(tuple(commands), {_key(c): way for c, way in ways.items()}, natives)
 
 
@@ -139,7 +142,7 @@ def _with(planner: Planner, settings: Settings) -> Context:
 
 
 def _choices(
-    planner: Planner, base: Settings, ways: dict[Candidate, list[str] | None]
+    planner: Planner, base: Settings, ways: dict[Candidate, Way | None]
 ) -> Iterator[Settings]:
     """Yield the settings of each command. `ways` gets the causes that mend each wrong target."""
     given = planner.context.project.config.accept
@@ -150,12 +153,12 @@ def _choices(
     yield _accepting(harmless)
 
     for candidate in planner.candidates:
-        if any(map(_is_wrong, candidate.codecs)):
+        if any(map(is_wrong, candidate.codecs)):
             ways[candidate] = _mending(planner, base, candidate)
-    mendable = {candidate: causes for candidate, causes in ways.items() if causes is not None}
+    mendable = {candidate: way.causes for candidate, way in ways.items() if way}
     # Ties are often rounded so on purpose, and a NaN seldom is.
     has_ties = any("rounding" in causes for causes in mendable.values())
-    specials = {c: list(_SPECIALS.intersection(causes)) for c, causes in mendable.items()}
+    specials = {candidate: _specials(causes) for candidate, causes in mendable.items()}
     for part in (specials if has_ties else {}, _of_encoders(mendable, ways), mendable):
         if wrong := {candidate: causes for candidate, causes in part.items() if causes}:
             settings = _accepting(set(given).union(*wrong.values()))
@@ -163,12 +166,18 @@ def _choices(
     yield {"native": ["all"]}
 
 
+def _specials(causes: list[str]) -> list[str]:
+    """Where large values overflow too, an infinity only follows them, and is no fault by itself."""
+    special = ("nan",) if "overflow" in causes else ("nan", "infinity")
+    return [cause for cause in special if cause in causes]
+
+
 def _of_encoders(
     mendable: dict[Candidate, list[str]], wrong: Iterable[Candidate]
 ) -> dict[Candidate, list[str]]:
     """Return the mends of the encoders whose codes every decoder already reads rightly."""
     codecs = (codec for candidate in wrong for codec in candidate.codecs)
-    misread = {codec.form for codec in codecs if not codec.encodes and _is_wrong(codec)}
+    misread = {codec.form for codec in codecs if not codec.encodes and is_wrong(codec)}
     return {
         candidate: causes
         for candidate, causes in mendable.items()
@@ -180,15 +189,9 @@ def _accepting(causes: set[str]) -> Settings:
     return {"accept": shortest(causes)} if causes else {}
 
 
-def _is_wrong(codec: Codec) -> bool:
-    verdict = codec.judged
-    is_known = gravity(codec.encodes, verdict) <= Gravity.UNDECIDED and not verdict.stochastic
-    return is_known and any(cause.cause != "zero" for cause in verdict.causes)
-
-
-def _mending(planner: Planner, base: Settings, candidate: Candidate) -> list[str] | None:
+def _mending(planner: Planner, base: Settings, candidate: Candidate) -> Way | None:
     """Return causes with which all of a target's faults are mended, or else its worst."""
-    faults = {codec: codec.judged for codec in candidate.codecs if _is_wrong(codec)}
+    faults = {codec: codec.judged for codec in candidate.codecs if is_wrong(codec)}
     worst = {codec: worst_first(codec.encodes, found)[0].cause for codec, found in faults.items()}
     every = {cause.cause for found in faults.values() for cause in found.causes}
     # A guard on the sign is often meant, so it is the last to be given up.
@@ -203,9 +206,12 @@ def _mending(planner: Planner, base: Settings, candidate: Candidate) -> list[str
     for causes, narrow in product(choices, ((), NARROW_CAUSES)):
         context = _with(planner, base | {"accept": [*given, *causes, *narrow]})
         made = decide(context, replace(candidate, stays=True) if stays else candidate)
-        mended = (worst.get(old) in new.accepted for old, new in made.proposals.items())
-        if made.goes_ahead and any(mended):
-            return shortest({*causes, *((made.accepted | made.moves) & NARROW_CAUSES.keys())})
+        mends = {old: new for old, new in made.proposals.items() if old in faults}
+        whole = {old for old, new in mends.items() if mends_all(new)}
+        helps = whole or any(worst[old] in new.accepted for old, new in mends.items())
+        if made.goes_ahead and helps:
+            narrow_used = (made.accepted | made.moves) & NARROW_CAUSES.keys()
+            return Way(shortest({*causes, *narrow_used}), is_whole=whole == faults.keys())
     return None
 
 
@@ -293,8 +299,8 @@ def _what_moves(done: Migration, migrated: int) -> str:
     if partly := sum(made.goes_ahead and not is_migrated(made) for made in decisions):
         said += f", and rewrites {partly} more in place"
     proposals = (new for made in decisions if made.goes_ahead for new in made.proposals.values())
-    mends = [new for new in proposals if _is_wrong(new.codec) and new.verdict.causes]
-    whole = sum(map(_mends_all, mends))
+    mends = [new for new in proposals if is_wrong(new.codec) and new.verdict.causes]
+    whole = sum(map(mends_all, mends))
     if whole:
         said += f"; it mends {_wrong_conversions(whole)}"
     if partly := len(mends) - whole:
@@ -304,11 +310,6 @@ def _what_moves(done: Migration, migrated: int) -> str:
             else f"; it partly mends {_wrong_conversions(partly)}"
         )
     return said
-
-
-def _mends_all(new: Proposal) -> bool:
-    faults = {cause.cause for cause in new.codec.judged.causes} - {"zero"}
-    return faults <= {*new.accepted, *(cause.cause for cause in new.verdict.causes)}
 
 
 def _wrong_conversions(count: int) -> str:

@@ -38,7 +38,7 @@ def why_it_stays(decision: "Decision") -> str | None:
         return _no_gain(old)
     if old.convention:
         return "it follows a published rule, which the cast does not"
-    if old.oddity and not old.can_be_repaired:
+    if old.oddity and not decision.candidate.changeable:
         return f"{old.oddity}, so no flag changes it"
     return None if old.verdict.causes else f"the cast writes other NaNs; {allowed_by(['nan-bits'])}"
 

@@ -78,7 +78,14 @@ def _is_usual(form: Format, power: int) -> bool:
     return power in (form.bias - bias for bias in _HOST_BIASES) or (form.bits, power) == (4, 1)
 
 
+def _off_but_for_subnormals(codec: Codec) -> Surroundings:
+    size = f"most normal values come out {times(codec.power)} as large, and no subnormal does"
+    return Surroundings(remarks=(size,))
+
+
 def _of_an_encoder(codec: Codec) -> Surroundings:
+    if _has_right_subnormals(codec):
+        return _off_but_for_subnormals(codec)
     size = f"its codes stand for {times(codec.power)} its inputs"
     if any(given.role == "scale" for given in codec.inputs):
         return Surroundings(doubt=f"{size}, and the scale that it is given may undo that")
@@ -89,7 +96,7 @@ def _of_an_encoder(codec: Codec) -> Surroundings:
 
 
 def _has_right_subnormals(codec: Codec) -> bool:
-    """Then its values are not all off by one factor, and no other factor can make up for that."""
+    """Then its values are not all off by one factor, and no unseen factor can make up for that."""
     verdict = codec.analysis.against_native
     causes = {cause.cause for cause in verdict.causes}
     is_decided = "rounding" in causes and not verdict.undecided
@@ -100,9 +107,6 @@ def _scaled(codec: Codec, products: list[Product], *, is_paired: bool) -> Codec:
     """Tell a wrong bias from a factor that is made up for later."""
     if not codec.power:
         return codec
-    if _has_right_subnormals(codec):
-        size = f"most normal values come out {times(codec.power)} as large, and no subnormal does"
-        return replace(codec, surroundings=Surroundings(remarks=(size,)))
     if codec.encodes:
         return replace(codec, surroundings=_of_an_encoder(codec))
     size, power = f"its results are {times(codec.power)} the standard's", codec.power
@@ -122,6 +126,8 @@ def _scaled(codec: Codec, products: list[Product], *, is_paired: bool) -> Codec:
         found = Surroundings((f"{size}, as integers",), power=power)
     elif undone:
         found = Surroundings(doubt=f"{size}, and only some of its uses are seen to undo that")
+    elif _has_right_subnormals(codec):
+        found = _off_but_for_subnormals(codec)
     elif is_usual and is_open:
         found = Surroundings(doubt=f"{size}, and another factor may or may not undo that")
     elif codec.form.is_scale:
