@@ -10,7 +10,7 @@ from migrator.graph.compare import Part, swapped
 from migrator.graph.model import Binding
 from migrator.graph.printer import faults, main, printed
 from migrator.mojo.names.modules import Modules
-from migrator.mojo.syntax.nodes import walk
+from migrator.mojo.syntax.nodes import MAX_DEPTH, walk
 from migrator.mojo.types.infer import Index
 from tests import support
 
@@ -149,3 +149,10 @@ def test_a_method_that_a_migration_removes_still_counts_as_impure():
 
     old = shown(before)
     assert "opaque" in old and shown(Index(before.modules.changed({"b.mojo": None}))) == old
+
+
+def test_a_function_that_is_nested_too_deeply_has_an_unknown_result():
+    deep = "(" * (MAX_DEPTH + 20) + "x" + ")" * (MAX_DEPTH + 20)
+    made = graph(f"def f(x: Int) -> Int:\n    return {deep}\n")
+    assert [result.op for result in made.results] == ["result"]
+    assert "code that is nested too deeply" in printed(made)
