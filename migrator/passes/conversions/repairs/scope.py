@@ -79,6 +79,8 @@ def treat_the_scale_alike(old: Codec, new: Codec) -> bool:
         return False
     if old.encodes and old.analysis.is_scaled and not new.analysis.is_scaled:
         return False
+    if old.past_its_scale is old and new.past_its_scale is not new:
+        return False  # The old code was proven on a NaN's own bits, and the new would not be.
     try:
         return _from_the_scale(old) == _from_the_scale(new)
     except ir.Undecidable:
