@@ -237,6 +237,16 @@ def test_an_edit_may_move_an_overflow_that_a_guard_then_mends(tmp_path):
     assert "abs(x) >" in guard and edit.startswith("`0xFFFF` becomes `0xFFFFF`")
 
 
+def test_a_second_run_leaves_the_guard_that_mended_a_nan(tmp_path):
+    code = """def to_brain(x: Float32) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    return UInt16((word + 0x7FFF + ((word >> 16) & 1)) >> 16)
+"""
+    mended = support.after(planned(tmp_path, HEAD + code, accept=["nan"]), "a.mojo")
+    assert "if isnan(x):\n        return 0x7FC0" in mended
+    assert not planned(tmp_path, mended, accept=["nan"]).changes
+
+
 def test_no_factor_is_said_to_undo_a_slip_that_spares_the_subnormals(tmp_path):
     root = support.write(tmp_path, {"a.mojo": HEAD + SCALED.replace("(power - 1)", "power")})
     (conversion,) = support.report(root)["targets"][0]["conversions"]

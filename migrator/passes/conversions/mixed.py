@@ -92,7 +92,9 @@ class Search:
             return f"it branches on `{switch.name}`, and new code would leave that switch idle"
 
         cast = self._cast(wanted, must)
-        if isinstance(cast, Proposal) or not (must or self.where.candidate.is_struct):
+        # Other NaNs alone are not worth a new body. The guard of an earlier repair gives such.
+        is_wrong = must if self.where.candidate.marked else bool(self.change.causes)
+        if isinstance(cast, Proposal) or not (is_wrong or self.where.candidate.is_struct):
             return cast
         # Leave to a cast the freedom to write another NaN. Other code gains nothing by it.
         exact = self
