@@ -12,6 +12,7 @@ from migrator.catalog.machines import Machine, is_gpu
 from migrator.prover import ir
 from migrator.prover.domains import casts, floats, integers, interval, standard
 from migrator.prover.domains.interval import Array, Interval, point, select, unsigned
+from migrator.prover.endless import is_endless
 from migrator.prover.ir import FLOATS, Fate, Place, Undecidable
 
 MAX_ITERATIONS = 1200
@@ -23,6 +24,9 @@ _OVERHEAD = 25_000
 
 _CROWD = 512
 """Of so many lanes, a few that stay in a loop are cheaper to run again by themselves."""
+
+_PATIENCE = 70
+"""The turns after which a loop is seen to be endless. By then a shift by its count has failed."""
 
 MAX_GUESSES = 3
 """How many two-way choices one run may leave to its caller."""
@@ -292,7 +296,10 @@ class Evaluator:
                 self._active, staying = nobody, 0
             if not staying:
                 break
+            before = dict(self._slots) if turn % _PATIENCE == _PATIENCE - 1 else None
             self._block(statement.body, activation)
+            if before and is_endless(statement, before, self._slots, self._active):
+                break
         self._place = statement.place
         self._drop(self._active, f"a loop that runs more than {self.turns} times", Fate.OPEN)
         self._active = activation.broken.pop()

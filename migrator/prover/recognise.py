@@ -244,29 +244,33 @@ def _agreement(
     program: ir.Program, form: Format, machine: Machine, possible: Array | None
 ) -> tuple[float, float]:
     """The share of a format's codes that a program treats rightly: as a score, and as it is."""
-    possible, codes = reachable(form, possible), codes_tried(form)
+    possible, sample = reachable(form, possible), samples.sample_of(form)
     if not samples.can_hold(program, form) or len(possible) < form.magnitudes:
         return 0.0, 0.0
-    (results, known), numbers = (
-        samples.on_codes(program, form, machine),
-        standard.values(form)[codes],
-    )
-    counted = np.ones(len(codes), bool) if len(possible) >> form.bits else np.isin(codes, possible)
+    results, known = samples.on_codes(program, form, machine)
     if program.encodes:
-        right, counted = results == codes, np.isfinite(numbers) & counted
+        right = known & (results == sample.codes)
     else:
-        right = (results == numbers) | (np.isnan(results) & np.isnan(numbers))
-    right, positive = right & known, codes < form.magnitudes
-    score = float(right[counted].mean())
+        right = known & ((results == sample.values) | (np.isnan(results) & sample.is_nan))
+    if not np.count_nonzero(right):
+        return 0.0, 0.0
+    counted = sample.is_finite if program.encodes else np.ones(len(right), bool)
+    if len(possible) < 1 << form.bits:
+        counted = counted & np.isin(sample.codes, possible)
+    score = _share(right, counted)
     # A slice that is never given half of the codes is as good, but not as whole.
     share = score * min(len(possible) / (1 << form.bits) + 0.01, 1)
     if form.is_scale and program.input == "int8":  # Its upper half may be read as negative.
-        return max(score, float(right[codes < 128].mean())), share
-    if right[counted & ~positive & (numbers != 0) & np.isfinite(numbers)].any():
+        return max(score, _share(right, sample.codes < 128)), share
+    if np.count_nonzero(right & counted & sample.is_below_zero):
         return score, share
     # Code for scales or magnitudes has no use for the sign. Of only eight, all must be right.
-    unsigned = float(right[counted & positive].mean())
+    unsigned = _share(right, counted & (sample.codes < form.magnitudes))
     return unsigned if form.bits >= 8 or unsigned == 1 else min(score, 0.5), share
+
+
+def _share(right: Array, counted: Array) -> float:
+    return int(np.count_nonzero(right & counted)) / int(np.count_nonzero(counted))
 
 
 def keeps_sign(program: ir.Program, form: Format, machine: Machine) -> bool:

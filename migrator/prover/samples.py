@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,25 @@ def every_code(bits: int) -> Array:
 @cache
 def codes_tried(form: Format) -> Array:
     return every_code(form.bits)[:: (1 << form.bits) // _SAMPLE | 1]
+
+
+class Sample(NamedTuple):
+    """The `codes_tried` of a format, and what each means."""
+
+    codes: Array
+    values: Array
+    is_nan: Array
+    is_finite: Array
+    is_below_zero: Array
+    """For the finite ones only."""
+
+
+@cache
+def sample_of(form: Format) -> Sample:
+    codes = codes_tried(form)
+    values = standard.values(form)[codes]
+    is_finite = np.isfinite(values)
+    return Sample(codes, values, np.isnan(values), is_finite, is_finite & (values < 0))
 
 
 @cache

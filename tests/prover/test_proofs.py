@@ -7,6 +7,8 @@ import pytest
 
 from migrator.prover import tabulate
 from migrator.prover.domains import standard
+from migrator.prover.domains.interval import point
+from migrator.prover.evaluate import Evaluator
 from migrator.prover.ir import Undecidable
 from tests.prover.checker import conversion, conversions
 from tests.support import source
@@ -84,6 +86,37 @@ def test_what_cannot_be_decided_permits_no_rewrite(body, construct):
     assert verdict.verdict == "unknown"
     assert any(each in verdict.construct for each in construct.split("|")), verdict.construct
     assert verdict.line in (1, 2)
+
+
+HALVING = """def f(x: Float32) -> UInt8:
+    var size = Float64(abs(x))
+    var power = 0
+    while {test}:
+        size /= 2
+        power += 1
+    return UInt8(power)
+"""
+
+
+def test_an_endless_loop_is_given_up_long_before_the_limit():
+    found = conversion(HALVING.format(test="size >= 2"))
+
+    def run(value):
+        evaluator = Evaluator(found.program, found.machine)
+        return evaluator.run(point(np.array([value], np.float32))), evaluator.work
+
+    (ended, of_127_turns), (endless, work) = run(2.0**127), run(np.inf)
+    assert (ended.value.lo[0], ended.stuck) == (127, None)
+    assert "a loop that runs more than" in endless.stuck.construct and work < of_127_turns
+
+
+@pytest.mark.parametrize(
+    "test", ["size >= 2 and power < 200", "size >= 2 and (power + 56) >> 8 == 0"]
+)
+def test_a_loop_that_a_count_ends_is_run_to_its_end(test):
+    found = conversion(HALVING.format(test=test))
+    run = tabulate.run_on(found.program, found.machine, np.array([np.inf, 8]))
+    assert run.value.lo.tolist() == [200, 3] and run.certain.all()
 
 
 def test_code_that_no_input_reaches_needs_no_model():

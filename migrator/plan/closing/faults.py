@@ -15,8 +15,7 @@ def is_wrong(codec: Codec) -> bool:
 def mends_all(new: Proposal) -> bool:
     """A cause can have one name against the nearest rule, and another against the cast."""
     old, changed = new.codec, {*new.accepted, *_faults(new.verdict)}
-    is_repair = bool(new.splice and new.splice.repairs)
-    if is_repair and old.verdict.undecided and "nan" not in changed and _mistakes_a_nan(old):
+    if new.repairs and old.verdict.undecided and "nan" not in changed and _mistakes_a_nan(old):
         return False
     return _faults(old.judged) <= changed or _faults(old.verdict) <= changed
 

@@ -191,7 +191,7 @@ def _objection(checked: Checked, decision: Decision, old: Codec) -> str | None:
         if final is None:
             return None if verdict is proposal.verdict else _unproven(checked, name, verdict)
         assert proposal.behaviour is not None
-        if proposal.splice and proposal.splice.repairs:
+        if proposal.repairs:
             final = final.past_its_scale
         promised = final.analysis.against_behaviour(
             proposal.behaviour, reachable_only=proposal.machine is None

@@ -22,7 +22,7 @@ def _lost_repairs(planned: Decision, of_helpers: Decision) -> Iterator[Refusal]:
     """A method may have a repair that its helper lacks. Then the struct stays, and is repaired."""
     mended = {codec.direction for codec in of_helpers.proposals}
     for old, new in planned.proposals.items():
-        if new.splice and new.splice.repairs and old.direction not in mended:
+        if new.repairs and old.direction not in mended:
             why = f"{old.function.qualified} can be mended as a method, and not as a function"
             yield Refusal(planned.candidate, old.function.module, old.function.identifier, why)
 

@@ -80,6 +80,8 @@ def _only_shifts(a: Interval, b: Interval) -> bool:
 
 def _has_extreme(values: Array) -> bool:
     sizes = np.abs(values)
+    if sizes.min() >= 2.0**-490 and sizes.max() < 2.0**489:
+        return False
     is_huge, is_tiny = (sizes >= 2.0**489) & (sizes < np.inf), (sizes < 2.0**-490) & (sizes > 0)
     return bool((is_huge | is_tiny).any())
 
