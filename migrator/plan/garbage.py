@@ -11,6 +11,11 @@ def collect_seldom() -> None:
     gc.callbacks.append(lambda *_: gc.set_threshold(20_000))
 
 
+def free_trees() -> None:
+    """Syntax trees lie in cycles, and Python does not know their size. It would free them late."""
+    gc.collect()
+
+
 @contextmanager
 def collecting_what_is_new() -> Iterator[None]:
     """Collect old objects too, but only those of the `with` block, so that it takes little time."""

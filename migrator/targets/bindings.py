@@ -79,7 +79,8 @@ def size_names(index: Index, function: Symbol) -> set[str]:
 
 def _set_by_calls(index: Index, function: Symbol) -> list[Formal]:
     formals = [formal for formal in function.parameters if not is_width(formal, function)]
-    for formal in function.inputs[1:]:
+    converts_itself = function.takes_self and function.name != "__init__"
+    for formal in function.inputs if converts_itself else function.inputs[1:]:
         if index.annotated(function.module, formal.annotation).dtype not in FLOATS:
             formals.append(formal)
     return formals

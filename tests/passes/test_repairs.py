@@ -3,6 +3,7 @@
 import pytest
 
 import migrator
+from migrator.catalog.machines import Machine
 from migrator.output.patch import line_counts
 from migrator.passes.conversions.repairs import search
 from tests import support
@@ -205,8 +206,14 @@ def planned(root, code, version="1.2.0", accept=EVERYTHING):
     return migrator.plan_migration(support.write(root, {"a.mojo": code}, version), accept=accept)
 
 
+@pytest.fixture
+def slow_casts(monkeypatch):
+    """A cast that is nearly as fast as the old code would take the place of a repair."""
+    monkeypatch.setattr(Machine, "cost", lambda *_, **__: 1000)
+
+
 @pytest.mark.parametrize("slip", SLIPS)
-def test_a_slip_is_undone(slip, tmp_path):
+def test_a_slip_is_undone(slip, slow_casts, tmp_path):
     code, right, wrong = SLIPS[slip]
     plan = planned(tmp_path, HEAD + code.replace(right, wrong))
     assert support.after(plan, "a.mojo") == HEAD + code
@@ -245,6 +252,26 @@ def test_a_second_run_leaves_the_guard_that_mended_a_nan(tmp_path):
     mended = support.after(planned(tmp_path, HEAD + code, accept=["nan"]), "a.mojo")
     assert "if isnan(x):\n        return 0x7FC0" in mended
     assert not planned(tmp_path, mended, accept=["nan"]).changes
+
+
+def test_a_cast_that_a_second_run_would_take_comes_at_once(tmp_path):
+    code = """def to_brain(x: Float32) -> UInt16:
+    var word = Int(bitcast[DType.uint32](x))
+    var sign = (word >> 16) & 0x8000
+    if isnan(x):
+        return 0x7FC0
+    if word & 0x7FFFFFFF == 0x7F800000:
+        return UInt16(sign | 0x7F80)
+    var exponent = max((word >> 23) & 255, 1)
+    var scaled = abs(x) / (Float32(2) ** (exponent - 127)) * 128
+    var kept = Int(scaled)
+    if scaled - Float32(kept) > 0.5 or (scaled - Float32(kept) == 0.5 and kept % 2 == 1):
+        kept += 1
+    return UInt16(sign | min(((exponent - 1) << 7) + kept, 0x7F7F))
+"""
+    plan = planned(tmp_path, HEAD + code)
+    new = support.after(plan, "a.mojo")
+    assert "x.cast[DType.bfloat16]()" in new and not planned(tmp_path, new).changes
 
 
 def test_no_factor_is_said_to_undo_a_slip_that_spares_the_subnormals(tmp_path):
@@ -509,14 +536,14 @@ def test_a_guard_leaves_no_idle_test_behind(tmp_path):
     assert line_counts(plan.changes[0]) == (3, 1)
 
 
-def test_a_comment_beside_a_repair_is_pointed_out(tmp_path):
+def test_a_comment_beside_a_repair_is_pointed_out(slow_casts, tmp_path):
     code = SCALE.replace(
         "nan[DType.float32]()", "Float32(1) / Float32(0)  # As the vendor's tool does"
     )
     assert support.found(planned(tmp_path, HEAD + code), "stale-comment") == [("a.mojo", 9)]
 
 
-def test_a_remark_that_names_the_old_result_goes_with_it(tmp_path):
+def test_a_remark_that_names_the_old_result_goes_with_it(slow_casts, tmp_path):
     code = SCALE.replace("nan[DType.float32]()", "Float32(1) / Float32(0)  # Infinity")
     plan = planned(tmp_path, HEAD + code)
     assert support.after(plan, "a.mojo") == HEAD + SCALE
@@ -608,7 +635,7 @@ def test_a_method_with_the_wrong_bias_and_a_caller(tmp_path):
     assert plan.targets and support.found(plan, "analysis-failed") == []
 
 
-def test_a_repaired_function_gives_the_cast_s_values(version, tmp_path):
+def test_a_repaired_function_gives_the_cast_s_values(version, slow_casts, tmp_path):
     check = """
 
 def main():
@@ -627,8 +654,7 @@ def main():
     assert support.run(version, tmp_path) == "0\n"
 
 
-def test_a_struct_whose_helper_could_not_be_repaired_is_repaired_in_place(tmp_path):
-    code = """@fieldwise_init
+MINI = """@fieldwise_init
 struct Mini(ImplicitlyCopyable):
     var raw: UInt8
 
@@ -636,24 +662,65 @@ struct Mini(ImplicitlyCopyable):
     def pack(x: Float32) -> Self:
         return Mini(bitcast[DType.uint8](x.cast[DType.float8_e4m3fn]()))
 
-    def unpack(self, mode: Bool = False) -> Float32:
+    def unpack(self{mode}) -> Float32:
         var power = Int(self.raw >> 3 & 15)
         var digits = Float32(self.raw & 7)
         var size = (8 + digits) * Float32(2) ** Float32(power - 10)
         if power == 0:
-            size = digits * 0.0009765625
-        if mode and power == 14:
-            size = 2
-        return -size if self.raw >= 0x80 else size
+            size = {subnormal}
+{more}        return -size if self.raw >= 0x80 else size
+"""
+
+
+def test_a_struct_moves_in_the_run_that_gives_its_callee_the_cast(tmp_path):
+    code = """def widen(code: UInt16) -> Float32:
+    return bitcast[DType.float32](UInt32(code) << 16)
+
+
+@fieldwise_init
+struct Brain(ImplicitlyCopyable):
+    var bits: UInt16
+
+    def to_float32(self) -> Float32:
+        return widen(self.bits)
 
 
 def main():
-    print(Mini.pack(0.001).unpack())
+    print(Brain(0x3FC0).to_float32(), widen(0x3F80))
 """
     root = support.write(tmp_path, {"main.mojo": HEAD + code})
+    plan = support.migrate(root, accept=support.BFLOAT16)
+    assert support.statuses(plan) == {"widen": "migrated", "Brain": "migrated"}
+    assert not migrator.plan_migration(root, accept=support.BFLOAT16).changes
+
+
+def test_a_method_is_not_repaired_where_that_changes_another_mode(tmp_path):
+    doubled = "        if mode == 1 and power == 0:\n            size *= 2\n"
+    code = MINI.format(mode=", mode: Int = 0", subnormal="digits * 0.0009765625", more=doubled)
+    user = "\n\ndef main():\n    print(Mini.pack(0.002).unpack(1))\n"
+    root = support.write(tmp_path, {"main.mojo": HEAD + code + user})
+    support.migrate(root, accept=["subnormals"])
+    assert "digits * 0.0009765625" in (root / "dtype_helpers.mojo").read_text()
+    assert not migrator.plan_migration(root, accept=["subnormals"]).changes
+
+
+def test_a_repaired_helper_loses_its_warning_and_keeps_a_tidy_docstring(tmp_path):
+    odd = "        if power == 14:\n            size = digits * 3\n"
+    code = MINI.format(mode="", subnormal="digits * 0.0009765625", more=odd)
+    user = "\n\ndef main():\n    print(Mini.pack(0.001).unpack())\n"
+    new = support.after(planned(tmp_path, HEAD + code + user, accept=["subnormals"]), "a.mojo")
+    assert '    """Decode one Mini code."""\n' in new and "digits * 0.001953125" in new
+
+
+def test_a_struct_whose_helper_could_not_be_repaired_is_repaired_in_place(tmp_path):
+    odd = "        if power == 14:\n            size = digits * 3\n"
+    code = MINI.format(mode="", subnormal="digits * TINY", more=odd)
+    user = "from mini import Mini\n\n\ndef main():\n    print(Mini.pack(0.001).unpack())\n"
+    tiny = "comptime TINY = 0.0009765625\n\n\n"
+    root = support.write(tmp_path, {"mini.mojo": HEAD + tiny + code, "main.mojo": user})
     plan = migrator.plan_migration(root, accept=["subnormals"])
-    assert "can be mended as a method" in plan.targets[0].reason
-    assert "digits * 0.001953125" in support.after(plan, "main.mojo")
+    assert "can be mended only where it is" in plan.targets[0].reason
+    assert "TINY = 0.001953125" in support.after(plan, "mini.mojo")
 
 
 def test_a_slice_is_repaired_although_its_input_comes_from_another_that_changes(tmp_path):

@@ -15,7 +15,7 @@ from migrator.passes.conversions.rewording import rewordings
 from migrator.passes.model import Decision, Result
 from migrator.targets.model import Candidate
 
-_WARNING = re.compile(rb"(?s)\s*Warning: a native .*?\sthere\.")
+_WARNING = re.compile(rb"(?s)(\s*Warning: a native .*?\sthere\.)(\s*(?=\"\"\"))?")
 
 
 def replace_bodies(given: EditSet, decisions: list[Decision]) -> Result:
@@ -38,7 +38,9 @@ def _drop_warning(edits: EditSet, candidate: Candidate, proposal: Proposal) -> N
     first = parts(function.body)[0]
     found = _WARNING.search(first.text or b"") if candidate.marked and is_docstring(first) else None
     if found:
-        start, end = (first.start_byte + offset for offset in found.span())
+        leaves_one_line = b"\n" not in found.string[: found.start()]
+        span = found.span() if leaves_one_line else found.span(1)
+        start, end = (first.start_byte + offset for offset in span)
         edits.replacements[function.module].append(Edit(start, end))
 
 

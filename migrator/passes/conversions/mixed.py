@@ -26,7 +26,7 @@ from migrator.passes.conversions.bodies import in_struct, put_splice, with_libra
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal, emitted, ends_of, fit
 from migrator.passes.conversions.scales import only_scales, scaling
-from migrator.passes.conversions.speed import TOO_SLOW, slowdown
+from migrator.passes.conversions.speed import slowdown
 from migrator.prover import guards
 from migrator.prover.analysis import Behaviour
 from migrator.prover.domains import standard
@@ -303,6 +303,7 @@ class Search:
             machine=first,
             accepted=tuple(cause for cause in ACCEPTABLE if cause in causes),
             slowdown=slowed,
+            program=new.program,
         )
 
     def _in_place(self, made: Proposal) -> Codec | None:
@@ -347,10 +348,9 @@ def _may_be_slower(made: Proposal) -> bool:
 
 
 def _too_slow(cast: Proposal) -> str | None:
-    """By default a cast may cost no time. For an accepted change it may cost a little."""
     if cast.slowdown is None:
         why = "the time that it takes cannot be compared with the cast's"
-    elif cast.slowdown.factor >= TOO_SLOW if cast.accepted else _may_be_slower(cast):
+    elif not cast.slowdown.is_bearable(is_accepted=bool(cast.accepted)):
         why = f"the cast {cast.slowdown}"
     else:
         return None

@@ -18,7 +18,7 @@ from migrator.passes.conversions.splices import Splice
 from migrator.prover.analysis import Behaviour
 from migrator.prover.domains.steps import Steps
 from migrator.prover.fit import Shape, fit_decoder, fit_each_sign, fit_encoder
-from migrator.prover.ir import Undecidable
+from migrator.prover.ir import Program, Undecidable
 from migrator.records import Verdict
 from migrator.targets.lowering import lower_function
 from migrator.targets.model import Candidate, Codec
@@ -47,6 +47,8 @@ class Proposal:
     accepted: tuple[str, ...] = ()
     """The causes for which results change, or may on some machine."""
     slowdown: Slowdown | None = None
+    program: Program | None = None
+    """The new text as it was read back for its proof."""
 
     @property
     def kind(self) -> Literal["native", "generated"]:

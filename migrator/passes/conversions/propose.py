@@ -87,7 +87,19 @@ def _best(
     if native and (candidate.kind == "struct" or context.project.config.e8m0_edges != "keep"):
         return new
     repaired = repair(where)
-    return new if not repaired or (is_fit and _is_too_slow(repaired)) else repaired
+    if repaired and isinstance(new, Proposal) and is_fit:
+        return new if _is_too_slow(repaired) or _would_follow(where, repaired, new) else repaired
+    return repaired or new
+
+
+def _would_follow(where: Placement, repair: Proposal, cast: Proposal) -> bool:
+    """Return whether a second run would put a cast in place of the repaired code."""
+    if not (cast.casts and cast.program and repair.program) or where.codec.has_its_cast:
+        return False
+    before, after = (replace(where.codec, program=new) for new in (repair.program, cast.program))
+    slowed = slowdown(before, after, where.machines)
+    is_accepted = bool(where.risks or before.analysis.against(after.analysis).nan_only)
+    return slowed is not None and slowed.is_bearable(is_accepted=is_accepted)
 
 
 def _is_half_of_a_double(codec: Codec) -> bool:

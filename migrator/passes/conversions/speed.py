@@ -16,6 +16,10 @@ class Slowdown(NamedTuple):
     factor: float
     machine: Machine
 
+    def is_bearable(self, *, is_accepted: bool) -> bool:
+        """By default a cast may cost no time. For an accepted change it may cost a little."""
+        return self.factor < TOO_SLOW if is_accepted else self.factor <= 1
+
     def __str__(self) -> str:
         where = f"on {self.machine.arch} with Mojo {self.machine.mojo.version}"
         if self.factor < TOO_SLOW:

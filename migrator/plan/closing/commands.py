@@ -1,6 +1,5 @@
 """Plan the next commands: no finite value changes; NaNs, or all bugs, are mended; all is native."""
 
-import gc
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -20,6 +19,7 @@ from migrator.plan.closing.gpus import likely_gpus
 from migrator.plan.closing.trials import Trials, outcome
 from migrator.plan.explain.accounts import is_listed, is_migrated
 from migrator.plan.explain.gravity import worst_first
+from migrator.plan.garbage import free_trees
 from migrator.plan.model import Closing, Way
 from migrator.plan.rewrite.migration import Migration, decide_all
 from migrator.project.flags import flags_of
@@ -76,7 +76,7 @@ def closing(first: Planner, for_project: Callable[[Project], Planner]) -> Closin
     for settings in _choices(planner, base, ways):
         if command := _planned(planner, base | settings, assumed):
             commands.append(command)
-        gc.collect()  # The trees of a trial lie in cycles, and Python does not know their size.
+        free_trees()
     if not project.config.retype and (command := _retyping(planner, base, assumed)):
         commands.append(command)
     while len(commands) > _MOST:  # The last three include what the others do.

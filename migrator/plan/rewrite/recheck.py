@@ -248,7 +248,7 @@ def changed_callees(checked: Checked, function: Symbol) -> list[Symbol]:
         for decision in checked.decisions
         if decision.changes
         for each, proposal in checked.revised(decision).by_function.items()
-        if not proposal.verdict.equivalent or proposal.verdict.nan_only
+        if proposal.accepted or not proposal.verdict.equivalent or proposal.verdict.nan_only
     }
     graph, reached = CallGraph(checked.edits.index), [function]
     for each in reached if changed else ():

@@ -23,7 +23,7 @@ def _lost_repairs(planned: Decision, of_helpers: Decision) -> Iterator[Refusal]:
     mended = {codec.direction for codec in of_helpers.proposals}
     for old, new in planned.proposals.items():
         if new.repairs and old.direction not in mended:
-            why = f"{old.function.qualified} can be mended as a method, and not as a function"
+            why = f"{old.function.qualified} can be mended only where it is; run again to move it"
             yield Refusal(planned.candidate, old.function.module, old.function.identifier, why)
 
 

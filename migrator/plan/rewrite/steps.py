@@ -1,6 +1,5 @@
 """One step of a migration: run the passes, check their result, and tidy it."""
 
-import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -18,6 +17,7 @@ from migrator.passes.model import Context, Decision, Refusal, Result
 from migrator.passes.structs.migrate import migrate_structs
 from migrator.passes.suites.obsolete import follow_changed
 from migrator.passes.suites.tolerances import Unwidened
+from migrator.plan.garbage import free_trees
 from migrator.plan.rewrite.examples import PAGES, with_new_examples
 from migrator.plan.rewrite.recheck import Checked, check_dialects, check_result, check_text
 from migrator.records import Finding
@@ -62,7 +62,7 @@ def take_step(
         return structs.refusals
     files, after = finish(structs.edits)
     if len(files) > _MANY_FILES:
-        gc.collect()  # The command never collects old objects, and settling leaves many trees.
+        free_trees()
     checked = check_result(structs.edits, Index(after), files, going, migrations)
     if checked.refusals:
         return tuple(checked.refusals)

@@ -362,6 +362,7 @@ class _Search:
             machine=old.machine,
             accepted=tuple(cause for cause in ACCEPTABLE if cause in causes),
             slowdown=slowdown(old, new, where.machines),
+            program=new.program,
         )
 
     def _holds_on(self, new: Codec, machine: Machine) -> bool:
