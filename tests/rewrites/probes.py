@@ -24,6 +24,7 @@ FLAG_SETS = {
     "nan,sign,infinity,zero,overflow,subnormals": 1,
     "nan,sign,infinity,zero,overflow,subnormals,rounding": 1,
     "retype": 1,
+    "nan,flush,retype": 3,
     "nan,sign,infinity,zero,overflow,subnormals,rounding,retype": 1,
 }
 """Each of these values of `--accept` has its weight. Each costs one run of the tool for a batch.

@@ -146,6 +146,22 @@ def test_a_fault_of_the_tool_is_a_failure():
     assert trial.outcome_of(SIMPLEST, Migration(SIMPLEST.files, error="KeyError")).failures
 
 
+@pytest.mark.parametrize("is_announced", [False, True])
+def test_a_second_run_may_go_on_only_if_the_first_says_so(is_announced):
+    class Endless:
+        def migrate(self, probes, version):
+            return {
+                probe.package: Migration(
+                    {path: f"{text}\n" for path, text in probe.files.items()},
+                    asks_for_another_run=is_announced,
+                )
+                for probe in probes
+            }
+
+    (outcome,) = trial.migrate(Endless(), [SIMPLEST], "1.2.0")
+    assert outcome.kinds == (set() if is_announced else {"a second run goes on"})
+
+
 def test_errors_are_laid_at_the_door_of_their_own_probes():
     output = (
         "p1/cases.mojo:3:1: error: no such name\n"

@@ -25,6 +25,7 @@ class Migration:
     error: str | None = None
     ways: frozenset = frozenset()
     """It has `repaired` and `retyped` where the patch holds such changes."""
+    asks_for_another_run: bool = False
 
 
 class Tool:
@@ -100,4 +101,5 @@ def _part_of(probe, files, report):
         {path: text for path, text in files.items() if path.startswith(folder)},
         [finding for finding in report["findings"] if (finding["path"] or "").startswith(folder)],
         ways=frozenset(ways),
+        asks_for_another_run=any("run again" in json.dumps(target) for target in targets),
     )

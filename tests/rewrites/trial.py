@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tests.rewrites.build import Build
@@ -34,7 +34,18 @@ class Outcome:
 def migrate(tool, probes, version):
     """Return an outcome for each probe, with the failures that show without a compiler."""
     migrations = tool.migrate(probes, version)
-    return [outcome_of(probe, migrations[probe.package]) for probe in probes]
+    outcomes = [outcome_of(probe, migrations[probe.package]) for probe in probes]
+    finished = [
+        outcome
+        for outcome in outcomes
+        if outcome.is_rewritten and not migrations[outcome.probe.package].asks_for_another_run
+    ]
+    again = tool.migrate([replace(o.probe, files=o.new_files) for o in finished], version)
+    for outcome in finished:
+        second = again[outcome.probe.package]
+        if second.error or second.files != outcome.new_files:
+            outcome.failures.append(Failure("a second run goes on", second.error or "it edits"))
+    return outcomes
 
 
 def outcome_of(probe, migration):
