@@ -48,6 +48,12 @@ class Claim(NamedTuple):
     message: str
 
 
+def is_a_name_of(form: Format, name: str) -> bool:
+    """Return whether a name says a format and nothing else, as `F16` and `BF16_DTYPE` do."""
+    word = name.lower().strip("_").removesuffix("_dtype")
+    return any(form.dtype in dtypes and re.fullmatch(key, word) for key, dtypes in _NAMES.items())
+
+
 def named_formats(name: str) -> list[Format]:
     """Return the formats that a name may mean, or none if it is not that of a conversion."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z]|[BFE][FP\d])(?<!E\d)", "_", name).lower()

@@ -100,6 +100,32 @@ def either(raw: List[UInt8], is_small: Bool) -> Float32:
     assert "raw: List[UInt8]" in new and "raw.unsafe_ptr().unsafe_bitcast[Float8_e5m2]()" in new
 
 
+@pytest.mark.parametrize(
+    ("declared", "local", "spelled"),
+    [
+        ("F16 = DType.float16", "", "F16"),
+        ("F16 = DType.bfloat16", "", "DType.float16"),
+        ("F16 = DType.float16 if WIDE else DType.bfloat16", "", "DType.float16"),
+        ("F16 = DType.float16", "comptime F16 = DType.float32", "DType.float16"),
+        ("ACTIVATIONS = DType.float16", "", "DType.float16"),
+    ],
+)
+def test_an_alias_of_the_dtype_gives_way_to_one_of_the_format(declared, local, spelled, tmp_path):
+    code = f"""from std.memory import bitcast
+from settings import WIDE
+
+comptime U16 = DType.uint16
+comptime {declared}
+
+
+def first() -> Float32:
+    {local}
+    var held = List[Scalar[U16]](length=2, fill=0x3C00)
+    return Float32(bitcast[DType.float16](held[0]))
+"""
+    assert f"List[Scalar[{spelled}]]" in support.after(planned(tmp_path, code), "main.mojo")
+
+
 def test_a_launch_joins_a_buffer_and_its_kernel(tmp_path):
     plan = planned(tmp_path, KERNEL)
     new = support.after(plan, "main.mojo")

@@ -17,6 +17,7 @@ from migrator.mojo.syntax.edits import Piece, as_argument, enclosed, replace, sp
 from migrator.mojo.syntax.nodes import encoded, field_text, parent, text, unwrap, within
 from migrator.mojo.syntax.precedence import ATOM, binding, demand
 from migrator.mojo.types import model as t
+from migrator.mojo.types.infer import Index
 from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import put_splice
 from migrator.passes.conversions.proposal import Proposal
@@ -25,6 +26,7 @@ from migrator.passes.storage.ends import End
 from migrator.passes.storage.group import Group, Obstacle, Spot
 from migrator.passes.storage.types import library_name
 from migrator.prover.domains import standard
+from migrator.targets.claims import is_a_name_of
 
 _TYPED = ("assignment", "keyword_argument", "return_statement")
 """Where a literal gets its type from what takes it."""
@@ -68,7 +70,7 @@ def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
     if spot.kind == "type":
         return [form.builtin]
     if spot.kind == "dtype":
-        return [f"DType.{form.dtype}"]
+        return [_dtype(edits.index, spot, form)]
     if spot.kind == "constant":
         return [_value(edits, spot, form)]
     if spot.kind == "view":
@@ -85,6 +87,22 @@ def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
     if codec.encodes and edits.index.type_of(spot.module, value) != t.scalar("float32"):
         given = ["Float32(", *given, ")"]
     return [f"{spell_scalar(wanted)}(", *given, ")"]
+
+
+def _dtype(index: Index, spot: Spot, form: Format) -> str:
+    """Spell a dtype as the file does: `U16` becomes `F16` where that is at hand.
+
+    A name such as `ACTIVATIONS` is not taken, since its owner may give it another dtype one day.
+    """
+    names = index.top(spot.module) if spot.node.type == "identifier" else {}
+    struct = index.own_struct(spot.module, spot.node)
+    hidden = index.members(struct) if struct else {}
+    for name in (name for name in names if is_a_name_of(form, name) and name not in hidden):
+        meant = index.lookup(spot.module, name, spot.node)
+        is_constant = isinstance(meant, Symbol) and meant.kind == "constant"
+        if is_constant and index.type_of_entity(meant) == t.Type("DType", dtype=form.dtype):
+            return name
+    return f"DType.{form.dtype}"
 
 
 def _value(edits: EditSet, spot: Spot, form: Format) -> str:
