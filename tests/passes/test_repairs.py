@@ -708,7 +708,8 @@ def test_a_repaired_helper_loses_its_warning_and_keeps_a_tidy_docstring(tmp_path
     odd = "        if power == 14:\n            size = digits * 3\n"
     code = MINI.format(mode="", subnormal="digits * 0.0009765625", more=odd)
     user = "\n\ndef main():\n    print(Mini.pack(0.001).unpack())\n"
-    new = support.after(planned(tmp_path, HEAD + code + user, accept=["subnormals"]), "a.mojo")
+    plan = planned(tmp_path, HEAD + code + user, accept=["subnormals"])
+    new = support.after(plan, "dtype_helpers.mojo")
     assert '    """Decode one Mini code."""\n' in new and "digits * 0.001953125" in new
 
 
