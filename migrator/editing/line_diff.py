@@ -61,6 +61,20 @@ def _end_on_blank_line(old: list[bytes], new: list[bytes], edit: Edit, floor: in
     return edit
 
 
+def old_line(old: bytes | None, new: bytes | None, line: int) -> int:
+    """The line that a line of the new text most likely was. It may have moved, or changed."""
+    from rapidfuzz import fuzz, process
+
+    before, after = ((text or b"").splitlines(keepends=True) for text in (old, new))
+    edits, first = diff_lines(before, after), old_lines(old, new, line).start
+    if not any(edit.new_start < line <= edit.new_end for edit in edits):
+        return first
+    gone = (number for edit in edits for number in range(edit.old_start, edit.old_end))
+    nearest = {n + 1: before[n] for n in sorted(gone, key=lambda n: abs(n + 1 - first))}
+    best = process.extractOne(after[line - 1], nearest, scorer=fuzz.ratio, score_cutoff=60)
+    return best[2] if best else first
+
+
 def old_lines(old: bytes | None, new: bytes | None, line: int) -> range:
     """The lines, counted from 1, that a line of the new text came from."""
     shift = 0

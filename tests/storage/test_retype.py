@@ -85,6 +85,94 @@ def test_a_name_chooses_one_group_and_a_wrong_one_lists_them(tmp_path):
     assert not migrator.plan_migration(tmp_path, **FLAGS | {"retype": ["floor"]}).changes
 
 
+@pytest.mark.parametrize(
+    ("declarations", "value"),
+    [
+        ("comptime U16 = DType.uint16\ncomptime BF16 = DType.bfloat16\n", "List[Scalar[U16]]()"),
+        ("comptime Row = List[UInt16]\n", "Row()"),
+        ("def made() -> List[UInt16]:\n    return []\n", "made()"),
+    ],
+)
+def test_what_a_run_has_retyped_can_be_named_again(declarations, value, tmp_path):
+    body = f"var held = {value}\n    held.append(narrow(x))\n    return widen(held[0])"
+    support.write(tmp_path, {"main.mojo": CODECS + function("first", declarations, body)})
+    flags = FLAGS | {"retype": ["held"]}
+    assert set(states(support.migrate(tmp_path, **flags)).values()) == {"migrated"}
+    assert not migrator.plan_migration(tmp_path, **flags).changes
+    with pytest.raises(migrator.MigrationError, match="no group is named 'x'"):
+        migrator.plan_migration(tmp_path, **FLAGS | {"retype": ["x"]})
+
+
+def test_braces_may_build_a_struct_in_a_file_that_does_not_name_it(tmp_path):
+    block = "\n\n@fieldwise_init\nstruct Block:\n    var code: UInt16\n"
+    block += "\n\ndef read(block: Block) -> Float32:\n    return widen(block.code)\n"
+    support.write(tmp_path, {"blocks.mojo": CODECS + block})
+    user = "from blocks import read\n\n\ndef main():\n    print(read({0x3F80}))\n"
+    assert "may build a Block" in planned(tmp_path, user).storage[0].reason
+
+
+def test_a_conversion_goes_with_its_other_names_but_not_if_it_is_exported(tmp_path):
+    support.write(tmp_path, {"codecs.mojo": CODECS.replace("def narrow", "@export\ndef narrow")})
+    user = "from codecs import narrow, widen as wide\n"
+    plan = planned(tmp_path, user + function("first", "", f"{START}return wide(held[0])"))
+    new = support.after(plan, "codecs.mojo")
+    assert "def narrow" in new and "def widen" not in new
+    assert "wide" not in support.after(plan, "main.mojo")
+
+
+def test_an_alias_that_ties_a_group_to_real_integers_is_named(tmp_path):
+    body = "var held = Words()\n    var ids = Words()\n    print(ids[0])\n    return widen(held[0])"
+    plan = planned(tmp_path, CODECS + function("first", "comptime Words = List[UInt16]\n", body))
+    assert "declared as `Words`" in plan.storage[0].reason
+
+
+def test_a_place_is_the_old_one_although_a_struct_has_moved(tmp_path):
+    struct = """@fieldwise_init
+struct Brain(ImplicitlyCopyable):
+    var bits: UInt16
+
+    def value(self) -> Float32:
+        return widen(self.bits)
+
+    def twice(self) -> Float32:
+        return self.value() * 2
+"""
+    body = f"{START}held.append(Brain(1).bits)\n    return widen(held[0]) + Brain(2).twice()"
+    code = CODECS + function("first", struct, body)
+    plan = planned(tmp_path, code)
+    assert support.statuses(plan)["Brain"] == "migrated"
+    assert "var held" in code.splitlines()[plan.storage[0].declarations[0].line - 1]
+
+
+ARENA = """    var arena: List[UInt8] = [0x38, 0x40]
+    print(first(arena.unsafe_ptr()), Float32(bitcast[DType.float8_e5m2](arena[1])))
+"""
+OWN = """    var {0} = List[UInt8]()
+    {0}.append(bitcast[DType.uint8](x.cast[DType.float8_e4m3fn]()))
+    print(first({0}.unsafe_ptr()))
+"""
+
+
+@pytest.mark.parametrize("at", range(3))
+def test_buffers_of_one_format_move_with_a_function_that_shared_bytes_go_to(at, tmp_path):
+    uses = [OWN.format("left"), OWN.format("right")]
+    uses.insert(at, ARENA)
+    code = """from std.memory import bitcast
+
+
+def first(small: ImmPointer[UInt8, _]) -> Float32:
+    return Float32(bitcast[DType.float8_e4m3fn](small[]))
+
+
+def show(x: Float32):
+"""
+    support.write(tmp_path, {"main.mojo": code + "".join(uses)})
+    assert states(support.migrate(tmp_path, **FLAGS)) == {"left": "migrated"}
+    new = (tmp_path / "main.mojo").read_text()
+    assert (new.count("List[Float8_e4m3fn]"), new.count("unsafe_bitcast")) == (2, 1)
+    assert not migrator.plan_migration(tmp_path, **FLAGS).changes
+
+
 def test_shared_bytes_stay_and_their_view_is_cast(tmp_path):
     code = """from std.memory import bitcast
 

@@ -153,6 +153,46 @@ def first(row: Row) -> Float32:
         total += Float32(bitcast[DType.float16](half))
     return total""",
     ),
+    "splat_by_alias": (
+        "comptime Lanes = SIMD[DType.uint16, 4]\n",
+        """var held = List[UInt16](length=4, fill=0x3F80)
+    held.unsafe_ptr().unsafe_store(0, Lanes(narrow(x)))
+    return widen(held[3])""",
+    ),
+    "copied": (
+        "",
+        """var held: List[UInt16] = [0x3F80, narrow(x)]
+    var twin = List(held)
+    var more: List[UInt16] = [0x4000]
+    twin.extend(other=more^)
+    return widen(twin[1]) * widen(twin[2])""",
+    ),
+    "lanes_of_vectors": (
+        "",
+        """var rows = List[SIMD[DType.uint16, 2]]()
+    rows.append(SIMD[DType.uint16, 2](narrow(x), 0x4000))
+    var first = widen(rows[0][0])
+    return first * Float32(rows.unsafe_ptr().unsafe_bitcast[BFloat16]()[unsafe_offset=1])""",
+    ),
+    "by_keyword": (
+        """struct Either(Movable):
+    var codes: List[UInt16]
+
+    def __init__(out self, *, value: UInt16):
+        self.codes = [value]
+
+    def __init__(out self, *, value: Int):
+        self.codes = [0x4000]
+""",
+        "return widen(Either(value=UInt16(0)).codes[0]) + x",
+    ),
+    "one_lane": (
+        """def expanded[w: Int](codes: SIMD[DType.uint16, w]) -> SIMD[DType.float32, w]:
+    return bitcast[DType.float32, w](codes.cast[DType.uint32]() << 16)
+""",
+        """var held: List[UInt16] = [narrow(x)]
+    return expanded[1](held[0])""",
+    ),
     "as_bytes": (
         "",
         """var small: List[UInt8] = [0x38, 0xB9, 0x01, 0x7E]
@@ -237,6 +277,38 @@ BLOCKED = {
         "spread over several lanes",
     ),
     "spread_bits": ("", "print(SIMD[DType.bfloat16, 4](from_bits=held[0]))", "spread over"),
+    "spread_load": (
+        "def widen_all(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32, 4]:\n    return bitcast[DType.float32, 4](codes.cast[DType.uint32]() << 16)\n",
+        "print(widen_all(held.unsafe_ptr().unsafe_load[width=1](0)))",
+        "spread over several lanes",
+    ),
+    "spread_literal": (
+        "def cut[w: Int = 1](x: SIMD[DType.float32, w]) -> SIMD[DType.uint16, w]:\n    return bitcast[DType.uint16, w](x.cast[DType.bfloat16]())\n",
+        "held.append(cut(0.5))",
+        "spread over several lanes",
+    ),
+    "in_a_copy": ("", "var twin = List(held)\n    print(Int(twin[0]))", "`print` takes its codes"),
+    "in_a_slice": ("", "var part = List(held[0:1])\n    print(1 if part[0] else 0)", "tested as"),
+    "wide_bytes": (
+        "",
+        "var word = UInt32(held[0])\n    print(Pointer(to=word).unsafe_bitcast[UInt8]()[unsafe_offset=3])",
+        "lie in uint32",
+    ),
+    "named_in_a_load": (
+        "",
+        "print(widen(held.unsafe_ptr().unsafe_load[dtype=DType.uint16, width=2](0)[0]))",
+        "cannot be followed",
+    ),
+    "named_in_a_call": (
+        "",
+        "var other = held.copy()\n    swap[List[UInt16]](held, other)",
+        "cannot be followed",
+    ),
+    "built_by_a_display": (
+        "struct Box:\n    var code: UInt16\n\n    def __init__(out self, code: UInt16, __list_literal__: NoneType = None):\n        self.code = code\n",
+        "_ = Box(held[0])",
+        "where no call is written",
+    ),
     "chained": ("", "var other: List[Int] = [0]\n    other[0] = held[0] = 1", "cannot be followed"),
     "raised": (
         "def fail(code: UInt16) raises UInt16:\n    raise code\n",

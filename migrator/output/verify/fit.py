@@ -10,7 +10,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from migrator.catalog.formats import Format
-from migrator.editing.line_diff import old_lines
+from migrator.editing.line_diff import old_line
 from migrator.mojo.names.modules import Module
 from migrator.mojo.syntax.edits import render
 from migrator.mojo.syntax.nodes import line, text, unwrap
@@ -93,7 +93,7 @@ def fitted(plan: Plan, compiler: Compiler, *, quiet: bool) -> Plan:
 
 
 def _widening(project: Project, module: Module, literal: Node, bound: float) -> Finding:
-    at = old_lines(project.sources[module.path], module.source, line(literal)).start
+    at = old_line(project.sources[module.path], module.source, line(literal))
     message = f"the bound {text(literal)} fails after the change, and becomes {bound}"
     return Finding(module.path, at, 1, "tolerance-widened", "note", message)
 

@@ -9,10 +9,17 @@ from migrator.catalog.formats import FORMATS
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Formal, Symbol, bind
 from migrator.mojo.syntax.nodes import arguments, child, enclosing, field_text, parent, text
+from migrator.mojo.types.model import Type
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.group import Obstacle, Spot
-from migrator.passes.storage.types import Spelled, element_among, library_name, spelled_type
+from migrator.passes.storage.types import (
+    NUMBERS,
+    Spelled,
+    element_among,
+    library_name,
+    spelled_type,
+)
 from migrator.prover import ir
 
 if TYPE_CHECKING:
@@ -29,6 +36,10 @@ def _code_stored(call: Node, method: str) -> Node | None:
         return None
     by_name = (value for keyword, value in given if keyword in ("val", "value", "fill"))
     return next(by_name, given[-1][1])
+
+
+def _integer_type(given: Type) -> str:
+    return given.dtype or {"Int": "int64", "UInt": "uint64"}.get(given.name, "")
 
 
 class Calls:
@@ -87,7 +98,9 @@ class Calls:
             home = made.alias.module if made.alias else module
             name = library_name(self.index, home, named or child(call, "function"))
             self._filled(module, call, name, depth)
-        elif library_name(self.index, module, child(call, "function")) == "SIMD" and given:
+        elif given and (
+            made.is_vector or library_name(self.index, module, child(call, "function")) == "SIMD"
+        ):
             self.flows.retype(module, made, 0, call)
             self.group.widened.append((made.dtype, module, call))
             for _, value in given:
@@ -104,24 +117,36 @@ class Calls:
         self.flows.link(module, inner, 0)
         self.flows.link(module, call, 0)
 
-    def _inside(self, name: str, keyword: str, position: int) -> int | None:
+    def _inside(self, module: Module, call: Node, name: str, at: int) -> int | None:
         """Return by how much a constructor's argument is less deep, or None if it is no code."""
+        keyword, value = arguments(call)[at]
         if keyword in ("fill", "to"):
             return 1
         if keyword in ("ptr", "copy", "unsafe_ptr", "other"):
             return 0
-        if keyword or (position and name not in stdlib.ARRAYS):
+        if keyword or (at and name not in stdlib.ARRAYS):
             return None
-        return int(name in stdlib.ARRAYS)
+        if name not in stdlib.ARRAYS or value.type in ("list", "none"):
+            return 0
+        # `List(code)` holds its argument, and `List(codes)` copies it.
+        given = self.index.type_of(module, value)
+        if arguments(call)[1:] or given.name in NUMBERS:
+            return 1
+        if given.name in stdlib.SEQUENCES and given.element.name in NUMBERS:
+            return 0
+        raise found.Unfollowed(module, call, f"it cannot be told what this {name} holds")
 
     def _filled(self, module: Module, call: Node, name: str, depth: int) -> None:
-        for position, (keyword, value) in enumerate(arguments(call)):
-            less = self._inside(name, keyword, position)
+        for at, (keyword, value) in enumerate(arguments(call)):
+            less = self._inside(module, call, name, at)
             if less is not None:
-                is_whole = value.type in ("list", "none")
-                self.flows.link(module, value, depth if is_whole else depth - less)
+                self.flows.link(module, value, depth - less)
             elif keyword not in ("", *_SIZES):
                 self.flows.unreadable(module, call)
+            # Here nothing but the value says how wide an element is.
+            is_inferred = less == depth and not self.parameters(call)
+            if is_inferred and (dtype := _integer_type(self.index.type_of(module, value))):
+                self.group.held_as.append((dtype, module, call))
 
     def _bits_of(self, module: Module, call: Node, value: Node) -> None:
         """`bitcast[DType.uint16](x)` or `x.to_bits()` is the code of a native value."""
@@ -186,6 +211,8 @@ class Calls:
                 flows.as_integers(module, call, f"`{name}` takes its codes for integers")
         elif name in stdlib.POINTER_CASTS:
             self._seen_as(module, call, child(attribute, "object"), depth)
+        elif name != "create_sub_buffer" and self._element(module, call):
+            flows.unreadable(module, call)  # It names the type that is to go.
         elif name in (*stdlib.UNWRAP, "or_else"):
             flows.link(module, call, depth)
         elif name in stdlib.GIVES_ELEMENT or name in stdlib.LOADS:
@@ -208,7 +235,7 @@ class Calls:
         elif element.dtype in FORMATS:
             self.flows.is_of(FORMATS[element.dtype], module, call)
             if not element.is_vector:
-                self._unwrap(module, call, pointer)
+                self.group.change(Spot("pointer cast", module, call, pointer))
         elif element.dtype == own:
             self.flows.link(module, call, depth)
         elif element.dtype != "uint8":
@@ -217,7 +244,9 @@ class Calls:
     def _copied(self, module: Module, call: Node, depth: int) -> None:
         """Both sides of a copy have one type."""
         for position, (keyword, value) in enumerate(arguments(call)):
-            if keyword.startswith(("dest", "dst", "src")) or (not keyword and position < 2):
+            if keyword.startswith(("dest", "dst", "src", "other")) or (
+                not keyword and position < 2
+            ):
                 self.flows.link(module, value, depth)
 
     def argument(self, module: Module, call: Node, value: Node, depth: int) -> None:
@@ -233,10 +262,8 @@ class Calls:
         elif made and not made.depth:
             self._converted(module, call, made, depth)
         elif made or name in stdlib.OF_A_TYPE:
-            less = self._inside(name, keyword, at)
-            self._into(
-                module, call, None if less is None else depth + less * (value.type != "list")
-            )
+            less = self._inside(module, call, name, at)
+            self._into(module, call, None if less is None else depth + less)
         elif self.index.call_of(module, call) or any(found.by_field(self.index, module, call)):
             self._to_the_project(module, call, value, depth)
         elif found.launch_of(call):
@@ -245,6 +272,8 @@ class Calls:
             self._read_as(module, call, value)
         elif name == "rebind" or (method and method[1] == "or_else" and depth):
             flows.link(module, call, depth)
+        elif self._element(module, call):
+            flows.unreadable(module, call)
         elif name in stdlib.COPY_ELEMENTS or (method and method[1] in stdlib.COPY_ELEMENTS):
             self._copied(module, call, depth)
             if method and len(arguments(call)) == 1:

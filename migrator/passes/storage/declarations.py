@@ -16,7 +16,6 @@ from migrator.mojo.syntax.nodes import (
     child,
     enclosing,
     encoded,
-    field_text,
     parent,
     parts,
     text,
@@ -26,6 +25,7 @@ from migrator.mojo.syntax.nodes import (
 from migrator.mojo.types import model as t
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
+from migrator.mojo.usage.spread import spread
 
 Place = tuple[Module, Node]
 
@@ -44,22 +44,34 @@ class Launch(NamedTuple):
     given: list[Node]
 
 
+def names_of(index: Index, symbol: Symbol) -> set[bytes]:
+    """Return the name of a declaration, and those that imports give it."""
+    names = [encoded(symbol.identifier)]
+    for name in names:
+        for module in index.modules.mentioning([name]):
+            for node in () if module.problem else module.occurrences([name]):
+                is_imported = parent(node).type == "module_path"
+                alias = parent(parent(node)).child_by_field_name("alias") if is_imported else None
+                if alias and encoded(alias) not in names:
+                    names.append(encoded(alias))
+    return set(names)
+
+
 def uses_of(index: Index, symbol: Symbol) -> list[Place]:
     """Return each name or dotted name that means a declaration. Raises Unfollowed."""
     scope = enclosing(symbol.identifier, "function_definition") if not symbol.owner else None
     is_local = scope is not None and scope != symbol.node
-    name, found = encoded(symbol.identifier), []
-    for module in [symbol.module] if is_local else index.modules.mentioning([name]):
+    names = {encoded(symbol.identifier)} if is_local or symbol.owner else names_of(index, symbol)
+    found = []
+    for module in [symbol.module] if is_local else index.modules.mentioning(names):
         if module.problem:
             raise Unfollowed(
                 symbol.module, symbol.identifier, f"{module.path} may use it, and does not parse"
             )
-        for node in module.occurrences([name]):
+        for node in module.occurrences(names):
             above = parent(node)
             if node == symbol.identifier or (scope and is_local and not within(node, scope)):
                 continue
-            if above.type == "module_path" and field_text(parent(above), "alias") and not is_local:
-                raise Unfollowed(module, node, f"`{symbol.name}` is imported by another name")
             if not is_reference(node) and above.type != "attribute":
                 continue
             named = node if is_reference(node) else above
@@ -169,7 +181,8 @@ def require_plain_constructors(index: Index, struct: Symbol, own: Symbol | None)
     """Raise Unfollowed unless one constructor can change alone. None is the fieldwise one."""
     place = (struct.module, struct.identifier)
     decorators = (text(node) for node in struct.node.named_children if node.type == "decorator")
-    if own is None and any("implicit" in decorator for decorator in decorators):
+    is_implicit = own is None and any("implicit" in decorator for decorator in decorators)
+    if is_implicit or (own and any(formal.name.endswith("_literal__") for formal in own.inputs)):
         raise Unfollowed(*place, f"{struct.name} is built where no call is written")
     count = len(own.inputs) if own else len(index.fields(struct))
     for other in index.members(struct).get("__init__", []):
@@ -197,7 +210,8 @@ def constructions(index: Index, struct: Symbol) -> list[Place]:
             raise Unfollowed(module, use, f"{struct.name} has another name")
         if parent(use).type == "call" and child(parent(use), "function") == use:
             found.append((module, parent(use)))
-    for module in dict.fromkeys([struct.module, *(module for module, _ in uses)]):
+    # Braces build it wherever one is expected, which may be where nothing names it.
+    for module in dict.fromkeys([struct.module, *spread(index, [struct], set()).units]):
         for node in walk(module.root) if module.holds(b"{") else ():
             if node.type == "braces" and any(part.type != "pair" for part in parts(node)):
                 raise Unfollowed(module, node, f"this may build a {struct.name}")

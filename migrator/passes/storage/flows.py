@@ -19,11 +19,10 @@ from migrator.passes.storage import declarations as found
 from migrator.passes.storage.calls import Calls
 from migrator.passes.storage.ends import End, Ends
 from migrator.passes.storage.group import Group, Obstacle, Spot
-from migrator.passes.storage.types import Spelled, spelled_type
+from migrator.passes.storage.types import NUMBERS, Spelled, spelled_type
 from migrator.prover import ir
 
 _TRANSPARENT = ("parenthesized_expression", "transfer")
-_NUMBERS = ("Int", "UInt", "IntLiteral", "Scalar")
 _DECLARING = ("variable_declaration", "assignment", "constant_declaration")
 _ARITHMETIC = ("binary_operator", "unary_operator", "augmented_assignment")
 
@@ -36,9 +35,10 @@ class Flows:
         self.calls = Calls(self)
         self._pending: list[tuple[Module, Node, int]] = []
 
-    def follow(self, module: Module, code: Node, *, gives_up: bool = False) -> Group:
+    def follow(self, codes: list[found.Place], *, gives_up: bool = False) -> Group:
         """`gives_up` ends it at the first obstacle that no flag would lift."""
-        self.link(module, code, 0)
+        for module, code in codes:
+            self.link(module, code, 0)
         while self._pending:
             if gives_up and self.group.blocks and not self.group.waits_for_flags:
                 break
@@ -48,14 +48,21 @@ class Flows:
                 self._taken_by(module, node, depth)
             except found.Unfollowed as why:
                 self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
+        self.group.drop_idle_spots()
         return self.group
 
     def link(self, module: Module, node: Node, depth: int) -> None:
-        if node.id not in self.group.values and depth >= 0:
+        if node.id not in self.group.values and self._may_have(module, node, depth):
             self.group.values[node.id] = depth
             self._pending.append((module, node, depth))
         elif self.group.values.get(node.id) != depth:
             self.unreadable(module, node)
+
+    def _may_have(self, module: Module, node: Node, depth: int) -> bool:
+        """A number is no container, whatever a rule has made of it."""
+        if depth <= 0:
+            return depth == 0
+        return self.index.type_of(module, node).name not in NUMBERS
 
     def unreadable(self, module: Module, node: Node) -> None:
         shown = " ".join(text(node).split())
@@ -72,16 +79,24 @@ class Flows:
         self.is_of(end.form, module, node)
         if isinstance(why := self.ends.as_cast(end), str):
             self.group.block(Obstacle.CONVERSION, module, node, why)
-        is_inferred = end.codec.function.parameters and not self.calls.parameters(node)
-        if inner and end.codec.takes.vector and not is_inferred:
+        if inner and end.codec.takes.vector and not self._takes_as_it_is(end, module, node, inner):
             self.require_vector(module, inner)
         self.group.change(Spot("conversion", module, node, inner, end=end))
+
+    def _takes_as_it_is(self, end: End, module: Module, call: Node, value: Node) -> bool:
+        """Return whether a call of a function of any width gets that width from its argument."""
+        given = [text(parameter) for _, parameter in self.calls.parameters(call)]
+        own = self.index.type_of(module, value).name
+        if own in ("IntLiteral", "FloatLiteral", "Int"):
+            return False
+        return bool(end.codec.function.parameters) and given in ([], ["1"])
 
     def require_vector(self, module: Module, value: Node) -> None:
         """A scalar is spread over the lanes that a call wants, and a cast would not do that."""
         method = method_parts(value) if value.type == "call" else None
-        is_wide_load = method and method[1] in stdlib.LOADS and method[2]
-        if self.index.type_of(module, value).name != "SIMD" and not is_wide_load:
+        given = self.calls.parameters(value) if method and method[1] in stdlib.LOADS else []
+        widths = [text(width) for keyword, width in given if keyword in ("", "width")]
+        if self.index.type_of(module, value).name != "SIMD" and widths in ([], ["1"]):
             why = "one value may be spread over several lanes here"
             self.group.block(Obstacle.UNREADABLE, module, value, why)
 
@@ -91,9 +106,11 @@ class Flows:
             self.unreadable(module, at)
         elif not ir.is_integer(spelled.dtype):
             self.group.block(Obstacle.OTHER_VIEW, module, at, f"it is also held as {spelled.dtype}")
-        elif spelled.alias:
-            self.join(spelled.alias, depth)
         else:
+            self.group.holds_vectors |= spelled.is_vector and bool(depth)
+            if spelled.alias:
+                self.join(spelled.alias, depth)
+                return
             self.group.change(Spot("dtype" if spelled.is_dtype else "type", module, spelled.leaf))
             if depth:
                 self.group.held_as.append((spelled.dtype, module, at))
@@ -349,7 +366,7 @@ class Flows:
         if operation.type == "binary_operator":
             self.link(module, operation, depth)
         is_pointer = self.index.type_of(module, left).name in stdlib.POINTERS
-        is_number = self.index.type_of(module, right).name in _NUMBERS
+        is_number = self.index.type_of(module, right).name in NUMBERS
         if not is_pointer and not is_number:
             self.link(module, right, depth)
 

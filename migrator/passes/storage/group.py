@@ -40,7 +40,7 @@ class Block(NamedTuple):
 class Spot(NamedTuple):
     """A piece of text that changes. rewrite.py says how, once the format is known."""
 
-    kind: Literal["type", "dtype", "constant", "unwrap", "view", "conversion"]
+    kind: Literal["type", "dtype", "constant", "unwrap", "pointer cast", "view", "conversion"]
     module: Module
     node: Node
     inner: Node | None = None
@@ -49,7 +49,7 @@ class Spot(NamedTuple):
     end: "End | None" = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     declarations: dict[Symbol, int] = field(default_factory=dict)
     """Each with its depth. A function stands for its result."""
@@ -65,9 +65,20 @@ class Group:
     blocks: list[Block] = field(default_factory=list)
     launches: set[Module] = field(default_factory=set)
     """The files that hand it to a kernel."""
+    holds_vectors: bool = False
+    """Whether the elements of any of its containers are vectors."""
 
     def change(self, spot: Spot) -> None:
         self.spots[spot.kind, spot.node.id] = spot
+
+    def drop_idle_spots(self) -> None:
+        """A cast from vectors to their lanes stays, and a pointer that is retyped needs no view."""
+        self.spots = {
+            (kind, at): spot
+            for (kind, at), spot in self.spots.items()
+            if not (kind == "pointer cast" and self.holds_vectors)
+            and not (kind == "view" and at in self.values)
+        }
 
     def block(self, kind: Obstacle, module: Module, at: Node, reason: str) -> None:
         self.blocks.append(Block(kind, module, at, reason))

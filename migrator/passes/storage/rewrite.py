@@ -14,14 +14,14 @@ from migrator.editing.spelling import import_statements, imported_names
 from migrator.mojo.names.scopes import standard_name
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.edits import Piece, as_argument, enclosed, replace, span
-from migrator.mojo.syntax.nodes import encoded, field_text, parent, text, unwrap, within
+from migrator.mojo.syntax.nodes import field_text, parent, unwrap, within
 from migrator.mojo.syntax.precedence import ATOM, binding, demand
 from migrator.mojo.types import model as t
 from migrator.mojo.types.infer import Index
 from migrator.passes.conversions import splices
 from migrator.passes.conversions.bodies import put_splice
 from migrator.passes.conversions.proposal import Proposal
-from migrator.passes.storage.declarations import Unfollowed, uses_of
+from migrator.passes.storage.declarations import Unfollowed, names_of, uses_of
 from migrator.passes.storage.ends import End
 from migrator.passes.storage.group import Group, Obstacle, Spot
 from migrator.passes.storage.types import library_name
@@ -70,7 +70,8 @@ def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
     if spot.kind == "type":
         return [form.builtin]
     if spot.kind == "dtype":
-        return [_dtype(edits.index, spot, form)]
+        is_named = spot.node.type == "identifier"
+        return [_dtype(edits.index, spot, form) if is_named else f"DType.{form.dtype}"]
     if spot.kind == "constant":
         return [_value(edits, spot, form)]
     if spot.kind == "view":
@@ -82,7 +83,8 @@ def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
     codec, value = spot.end.codec, spot.inner
     wanted = form.dtype if codec.encodes else codec.gives.dtype
     if codec.takes.vector:
-        return [*enclosed([span(value)], binding(value), ATOM), f".cast[DType.{wanted}]()"]
+        dtype = _dtype(edits.index, spot, form) if codec.encodes else f"DType.{wanted}"
+        return [*enclosed([span(value)], binding(value), ATOM), f".cast[{dtype}]()"]
     given: list[Piece] = [as_argument(value)]
     if codec.encodes and edits.index.type_of(spot.module, value) != t.scalar("float32"):
         given = ["Float32(", *given, ")"]
@@ -94,10 +96,10 @@ def _dtype(index: Index, spot: Spot, form: Format) -> str:
 
     A name such as `ACTIVATIONS` is not taken, since its owner may give it another dtype one day.
     """
-    names = index.top(spot.module) if spot.node.type == "identifier" else {}
     struct = index.own_struct(spot.module, spot.node)
     hidden = index.members(struct) if struct else {}
-    for name in (name for name in names if is_a_name_of(form, name) and name not in hidden):
+    names = (name for name in index.top(spot.module) if name not in hidden)
+    for name in (name for name in names if is_a_name_of(form, name)):
         meant = index.lookup(spot.module, name, spot.node)
         is_constant = isinstance(meant, Symbol) and meant.kind == "constant"
         if is_constant and index.type_of_entity(meant) == t.Type("DType", dtype=form.dtype):
@@ -111,21 +113,25 @@ def _value(edits: EditSet, spot: Spot, form: Format) -> str:
     is_normal = math.isfinite(number) and size >= 1 << form.mantissa
     if spot.code and not (is_normal and 1e-4 <= abs(number) < 1e9):
         bitcast = edits.want_bitcast(spot.module.path, edits.library_name("bitcast", [spot.module]))
-        return f"{bitcast}[DType.{form.dtype}]({spell_scalar(form.storage)}({spot.code:#x}))"
+        code = f"0x{spot.code:0{form.bits // 4}X}"
+        return f"{bitcast}[DType.{form.dtype}]({spell_scalar(form.storage)}({code}))"
     if number < 0 and form.bits == 8:
         return f"{form.builtin}(Float32({number!r}))"
     above, literal = parent(spot.node), repr(number) if spot.code else "0"
     is_typed = above.type in _TYPED or above.child_by_field_name("type") is not None
     is_new_variable = above.type == "assignment" and _is_bare_name(above)
-    is_alone = is_new_variable or _decides_the_element(edits, spot)
+    is_alone = is_new_variable or _decides_a_type(edits, spot)
     return literal if is_typed and not is_alone else f"{form.builtin}({literal})"
 
 
-def _decides_the_element(edits: EditSet, spot: Spot) -> bool:
-    """In `List(length=3, fill=x)`, only `x` says what the list holds."""
+def _decides_a_type(edits: EditSet, spot: Spot) -> bool:
+    """In `List(length=3, fill=x)` only `x` says what the list holds. It may choose an overload."""
     if parent(spot.node).type != "keyword_argument":
         return False
-    callee = parent(parent(parent(spot.node))).child_by_field_name("function")
+    call = parent(parent(parent(spot.node)))
+    if own := edits.index.call_of(spot.module, call):
+        return len(own.candidates) > 1 or own.function is None
+    callee = call.child_by_field_name("function")
     if callee is None or callee.type == "subscript":
         return False
     return library_name(edits.index, spot.module, callee) in OF_A_TYPE
@@ -153,21 +159,23 @@ def _removed(edits: EditSet, function: Symbol, replaced: set[int]) -> bool:
     except Unfollowed:
         return False
     calls = (parent(use) if parent(use).type == "call" else parent(parent(use)) for _, use in uses)
-    if function.owner or function.overloads[1:] or any(call.id not in replaced for call in calls):
+    is_called_unseen = function.owner or function.overloads[1:] or "export" in function.decorators
+    if is_called_unseen or any(call.id not in replaced for call in calls):
         return False
     imports = [
-        (module, field_text(statement, "module"))
-        for module in edits.index.modules.mentioning([encoded(function.identifier)])
+        (module, source, name)
+        for module in edits.index.modules.mentioning(names_of(edits.index, function))
         for statement in import_statements(module)
-        if function.name in (field_text(name, "name") for name in imported_names(statement))
-        and edits.index.imported(module, field_text(statement, "module"), function.name) is function
+        for source in [field_text(statement, "module")]
+        for name in (field_text(listed, "name") for listed in imported_names(statement))
+        if source and edits.index.imported(module, source, name) is function
     ]
-    paths = [function.module.path, *(module.path for module, _ in imports)]
-    if any(module.stem == "__init__" for module, _ in imports) or not all(
+    paths = [function.module.path, *(module.path for module, _, _ in imports)]
+    if any(module.stem == "__init__" for module, _, _ in imports) or not all(
         map(edits.project.editable, paths)
     ):
         return False  # A package offers it to others.
     edits.removed[function.module].append(function.node)
-    for module, source in imports:
-        edits.stale_imports[module.path].add((source, text(function.identifier)))
+    for module, source, name in imports:
+        edits.stale_imports[module.path].add((source, name))
     return True

@@ -6,11 +6,12 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from migrator.catalog.formats import FORMATS, NATIVE
-from migrator.mojo.names.modules import Module
+from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import arguments, child, enclosing, parent
 from migrator.mojo.types.results import method_parts
 from migrator.mojo.usage.faults import confined_to
 from migrator.passes.model import Context
+from migrator.passes.storage.declarations import Place
 from migrator.passes.storage.ends import End, Ends
 from migrator.passes.storage.flows import Flows
 from migrator.passes.storage.group import Group, Obstacle, place_of
@@ -30,26 +31,52 @@ def find_groups(
 ) -> tuple[list[Group], Ends]:
     """`gives_up` is for a first look. What is blocked for good then comes in pieces."""
     index, ends = context.index, Ends(context, candidates)
-    groups: list[Group] = []
+    seeds = [seed for seed in _seeds(context, ends) if not context.project.off_limits(seed[0].path)]
+    groups: dict[Symbol, Group] = {}
     followed: set[int] = set()
-    for module, code in _seeds(context, ends):
-        if code.id in followed or context.project.off_limits(module.path):
+    for module, code in seeds:
+        if code.id in followed:
             continue
         with confined_to(index, module, enclosing(code, "function_definition") or code):
-            group = _checked(context, Flows(index, ends).follow(module, code, gives_up=gives_up))
-            obstacle = group.obstacle
-            is_bytes = group.formats and group.form.bits == 8
+            whole = _checked(
+                context, Flows(index, ends).follow([(module, code)], gives_up=gives_up)
+            )
+            followed |= whole.values.keys()
+            obstacle, views = whole.obstacle, []
+            is_bytes = whole.formats and whole.form.bits == 8
             if is_bytes and obstacle and (gives_up or obstacle.kind in _BYTES_OF_OTHERS):
-                flows = Flows(index, ends, cuts_at_bytes=True)
-                view = _checked(context, flows.follow(module, code, gives_up=gives_up))
-                group = group if view.blocks or not view.holders else view
-            followed |= group.values.keys()
-            if group.formats and group.holders:
-                groups.append(group)
-    return sorted(groups, key=lambda group: place_of(group.holders[0])), ends
+                own = [seed for seed in seeds if seed[1].id in whole.values]
+                views = _views(context, ends, own)
+            for group in views or [whole]:
+                if group.formats and group.holders:
+                    groups.setdefault(group.holders[0], group)
+    return sorted(groups.values(), key=lambda group: place_of(group.holders[0])), ends
 
 
-def _seeds(context: Context, ends: Ends) -> Iterator[tuple[Module, Node]]:
+def _views(context: Context, ends: Ends, seeds: list[Place]) -> list[Group]:
+    """Return the parts of a blocked group that can move if the pointers into its bytes are cast."""
+
+    def view_from(codes: list[Place]) -> Group:
+        flows = Flows(context.index, ends, cuts_at_bytes=True)
+        return _checked(context, flows.follow(codes, gives_up=True))
+
+    views: list[tuple[list[Place], Group]] = []
+    for seed in seeds:
+        if any(seed[1].id in view.values for _, view in views):
+            continue
+        new = view_from([seed])
+        if new.blocks or not new.holders:
+            continue
+        # Two buffers that go to one function move together with it.
+        joined = [pair for pair in views if not pair[1].values.keys().isdisjoint(new.values)]
+        codes = [seed, *(code for earlier, _ in joined for code in earlier)]
+        new = view_from(codes) if joined else new
+        if not new.blocks:
+            views = [*(pair for pair in views if pair not in joined), (codes, new)]
+    return [view for _, view in views]
+
+
+def _seeds(context: Context, ends: Ends) -> Iterator[Place]:
     """Yield each expression that is known to be a code."""
     index, converting = context.index, dict(ends.functions)
     yield from ends.places
@@ -72,7 +99,7 @@ def _code_at(call: Node, end: End) -> Node:
     return call if end.codec.encodes else arguments(call)[0][1]
 
 
-def _bitcasts(context: Context) -> Iterator[tuple[Module, Node]]:
+def _bitcasts(context: Context) -> Iterator[Place]:
     """Yield the codes that native values are made from, and those that are taken from them."""
     index, names = context.index, {b"bitcast", b"from_bits", b"to_bits"}
     for module in may_hold_storage(index.modules):

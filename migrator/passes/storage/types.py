@@ -11,6 +11,8 @@ from migrator.mojo.syntax.nodes import arguments, child, text, unwrap
 from migrator.mojo.types import model as t
 from migrator.mojo.types.infer import Index
 
+NUMBERS = ("Int", "UInt", "IntLiteral", "Scalar", "SIMD")
+
 
 class Spelled(NamedTuple):
     depth: int

@@ -1,20 +1,21 @@
 """The step for --retype. It is taken on the migrated text, just as a later run would take it."""
 
-import re
 from dataclasses import dataclass, field, replace
 
+from migrator.catalog.formats import NATIVE
 from migrator.editing.edit_set import EditSet
-from migrator.editing.line_diff import old_lines
+from migrator.editing.line_diff import old_line
 from migrator.errors import MigrationError
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import line
+from migrator.mojo.syntax.nodes import line, parent, walk
 from migrator.mojo.types.infer import Index
+from migrator.mojo.types.model import Type
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.conversions.speed import TOO_SLOW
 from migrator.passes.model import Context
 from migrator.passes.storage.ends import Ends
-from migrator.passes.storage.group import Group, place_of
+from migrator.passes.storage.group import Group, Obstacle, place_of
 from migrator.passes.storage.rewrite import refuse_clashes, retype
 from migrator.passes.storage.search import find_groups, risks_of
 from migrator.passes.suppressions import Suppressions
@@ -123,9 +124,21 @@ def _chosen(context: Context, groups: list[Group], report: "_Report") -> list[Gr
 
 def _is_done(context: Context, name: str) -> bool:
     """What an earlier run retyped is no group now, yet may still be named."""
-    own = bare_name(name).rpartition(".")[2].encode(errors="surrogateescape")
-    declared = rb"\b%s\b *[:=][^\n]*?[fF]loat(?:16|8_)" % re.escape(own)
-    return any(module.matches(declared) for module in context.index.modules.mentioning([own]))
+    index, own = context.index, bare_name(name).rpartition(".")[2].encode(errors="surrogateescape")
+    for module in index.modules.mentioning([own]):
+        for node in () if module.problem else module.occurrences([own]):
+            declaration = parent(node)
+            if node not in map(declaration.child_by_field_name, ("name", "left")):
+                continue
+            given = map(declaration.child_by_field_name, ("type", "result", "right"))
+            inside = (part for piece in given if piece for part in walk(piece))
+            if any(_is_native(index.type_of(module, part)) for part in inside):
+                return True
+    return False
+
+
+def _is_native(found: Type) -> bool:
+    return found.dtype in NATIVE or any(map(_is_native, found.args))
 
 
 @dataclass(frozen=True)
@@ -138,7 +151,7 @@ class _Report:
     def _line(self, module: Module, number: int) -> int:
         old = self.project.sources.get(module.path)
         is_edited = old is not None and module.path in self.files
-        return old_lines(old, module.source, number).start if is_edited else number
+        return old_line(old, module.source, number) if is_edited else number
 
     def declarations(self, group: Group) -> list[Declaration]:
         return [
@@ -153,6 +166,9 @@ class _Report:
         if block := group.obstacle:
             number = self._line(block.module, line(block.at))
             reason = f"{self.project.shown(block.module.path)}:{number}: {block.reason}"
+            aliases = [own.name for own in group.declarations if own.kind == "constant"]
+            if aliases and block.kind <= Obstacle.INTEGERS:
+                reason += f"; all that is declared as `{aliases[0]}` is one group"
         name, declarations = group.holders[0].qualified, tuple(self.declarations(group))
         status = "blocked" if reason else "migrated"
         return StorageGroup(name, group.form.dtype, status, reason, declarations)  # type: ignore[arg-type]

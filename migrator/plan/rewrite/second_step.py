@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.editing.edit_set import EditSet
-from migrator.editing.line_diff import old_lines
+from migrator.editing.line_diff import old_line
 from migrator.mojo.types.infer import Index
 from migrator.mojo.usage.spread import Spread
 from migrator.passes.model import Context, Decision, Refusal
@@ -61,7 +61,7 @@ def second_step(context: Context, first: Step, going: list[Decision]) -> Step | 
 
     def line(path: str, number: int) -> int:
         return (
-            old_lines(project.sources[path], first.files.get(path), number).start
+            old_line(project.sources[path], first.files.get(path), number)
             if path in first.files
             else number
         )
