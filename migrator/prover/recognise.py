@@ -369,7 +369,9 @@ def with_noise(found: Match, machine: Machine, ranges: dict[int, list[ir.Extra]]
             codes = np.array(witnesses.trial_outcomes(program, form, machine, bits))
             near = stochastic.is_neighbour(form, bits, codes).mean()
             enough = ENOUGH if program.extras[number].low.dtype in FLOATS else _NEAR
-            if near >= enough and (codes != codes[0]).any(0)[len(on) :].mean() >= 0.5:
+            is_a_mode = (codes[1:] == codes[1]).all()  # Only its lowest value makes a difference.
+            varies = (codes != codes[0]).any(0)[len(on) :].mean() >= 0.5 and not is_a_mode
+            if near >= enough and varies:
                 noisy.append((near, program))
         if noisy:
             return found._replace(program=max(noisy, key=lambda each: each[0])[1])

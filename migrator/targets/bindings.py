@@ -14,7 +14,9 @@ from migrator.mojo.names.symbols import Formal, Symbol, bind
 from migrator.mojo.syntax.nodes import (
     arguments,
     child,
+    enclosing,
     field_text,
+    is_condition,
     parent,
     text,
     too_deep,
@@ -23,7 +25,7 @@ from migrator.mojo.syntax.nodes import (
     words,
 )
 from migrator.mojo.types.infer import Index
-from migrator.mojo.types.model import BOOL
+from migrator.mojo.types.model import BOOL, Type
 from migrator.prover.ir import FLOATS
 from migrator.targets.lowering import is_field_width, is_width
 from migrator.targets.regions import Setting, Settings
@@ -77,10 +79,15 @@ def size_names(index: Index, function: Symbol) -> set[str]:
     return known[function]
 
 
+def _further_inputs(function: Symbol) -> list[Formal]:
+    """Return the arguments after the value that is converted. A method converts its own."""
+    converts_itself = function.takes_self and function.name != "__init__"
+    return function.inputs if converts_itself else function.inputs[1:]
+
+
 def _set_by_calls(index: Index, function: Symbol) -> list[Formal]:
     formals = [formal for formal in function.parameters if not is_width(formal, function)]
-    converts_itself = function.takes_self and function.name != "__init__"
-    for formal in function.inputs if converts_itself else function.inputs[1:]:
+    for formal in _further_inputs(function):
         if index.annotated(function.module, formal.annotation).dtype not in FLOATS:
             formals.append(formal)
     return formals
@@ -89,6 +96,8 @@ def _set_by_calls(index: Index, function: Symbol) -> list[Formal]:
 def has_open_call(index: Index, function: Symbol) -> bool:
     """Return whether a function may be used at settings that `settings_of` does not list."""
     types = {f.name: index.annotated(function.module, f.annotation) for f in function.inputs}
+    if any(_has_unlisted_modes(function, f, types[f.name]) for f in _further_inputs(function)):
+        return True
     formals = [f for f in _set_by_calls(index, function) if types.get(f.name) != BOOL]
     if not formals:
         return False
@@ -100,9 +109,38 @@ def has_open_call(index: Index, function: Symbol) -> bool:
             f.name not in known and (f.name in given or not f.default) for f in formals
         ):
             return True
+    return _has_unseen_calls(index, function)
+
+
+def _has_unlisted_modes(function: Symbol, formal: Formal, kind: Type) -> bool:
+    """Return whether an argument is tested as in `mode > 0`, which names none of its values.
+
+    A float that is also computed with is a scale, and may be tested for zero.
+    """
+    uses = [n for n in walk(function.body) if n.type == "identifier" and text(n) == formal.name]
+    tests = [enclosing(use, "comparison") for use in uses]
+    if kind.dtype in FLOATS:
+        return bool(uses) and all(parent(use).type == "comparison" for use in uses)
+    is_listed = (
+        test == parent(use) and field_text(test, "operator") in ("==", "!=")
+        for use, test in zip(uses, tests, strict=True)
+        if test
+    )
+    return kind != BOOL and (not all(is_listed) or any(map(is_condition, uses)))
+
+
+def _has_unseen_calls(index: Index, function: Symbol) -> bool:
+    """Return whether it may be called by another name, through a trait, or on its type."""
     name = function.name.encode(errors="surrogateescape")
-    users = index.modules.watching(name, function.module, function.node)
-    return any(user.matches(rb"\b%s\s+as\s" % re.escape(name)) for user in users)
+    for user in index.modules.watching(name, function.module, function.node):
+        if user.matches(rb"\b%s\s+as\s" % re.escape(name)):
+            return True
+        if function.takes_self and not user.problem:
+            members = (parent(node) for node in user.occurrences([name]) if not is_reference(node))
+            holders = (child(member, "object") for member in members if member.type == "attribute")
+            if any(index.type_of(user, holder).struct is None for holder in holders):
+                return True
+    return False
 
 
 def on_one_lane(function: Symbol, settings: Settings) -> Settings | None:

@@ -42,6 +42,8 @@ class Surroundings(NamedTuple):
     """Whether its input has been divided by a constant, as a block's maximum is for its scale."""
     is_unscaled: bool = False
     """Whether it is a wrong conversion if it is meant for its format at all."""
+    calls_a_target: bool = False
+    """Whether its results rest on another target's, and so change when that one is mended."""
 
 
 def times(power: int) -> str:

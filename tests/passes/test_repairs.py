@@ -694,14 +694,107 @@ def main():
     assert not migrator.plan_migration(root, accept=support.BFLOAT16).changes
 
 
-def test_a_method_is_not_repaired_where_that_changes_another_mode(tmp_path):
-    doubled = "        if mode == 1 and power == 0:\n            size *= 2\n"
-    code = MINI.format(mode=", mode: Int = 0", subnormal="digits * 0.0009765625", more=doubled)
-    user = "\n\ndef main():\n    print(Mini.pack(0.002).unpack(1))\n"
-    root = support.write(tmp_path, {"main.mojo": HEAD + code + user})
+THROUGH_A_TRAIT = """trait Unpacks:
+    def unpack(self, mode: Int = 0) -> Float32:
+        ...
+
+
+def legacy[T: Unpacks](held: T) -> Float32:
+    return held.unpack(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "user"),
+    [
+        ("Int", "if mode == 1 and power == 0: size *= 2", ""),
+        ("Int", "if mode > 0 and power == 0: size *= 2", ""),
+        ("Float32", "if mode > 0 and power == 0: size *= 2", ""),
+        ("Int", "size *= Float32(1 + mode * Int(power == 0))", THROUGH_A_TRAIT),
+        (
+            "Int",
+            "size *= Float32(1 + mode * Int(power == 0))",
+            "def f(m: Mini) -> Float32:\n    return Mini.unpack(m, 1)\n",
+        ),
+    ],
+)
+def test_a_method_is_not_repaired_where_that_changes_another_mode(kind, more, user, tmp_path):
+    slip = "digits * 0.0009765625"
+    code = MINI.format(mode=f", mode: {kind} = 0", subnormal=slip, more=f"        {more}\n")
+    if user == THROUGH_A_TRAIT:
+        code = code.replace("ImplicitlyCopyable", "ImplicitlyCopyable, Unpacks")
+    main = "\n\ndef main():\n    print(Mini.pack(0.002).unpack())\n"
+    root = support.write(tmp_path, {"main.mojo": f"{HEAD}{code}\n\n{user}{main}"})
     support.migrate(root, accept=["subnormals"])
-    assert "digits * 0.0009765625" in (root / "dtype_helpers.mojo").read_text()
+    assert any(slip.encode() in text for text in support.tree(root).values())
     assert not migrator.plan_migration(root, accept=["subnormals"]).changes
+
+
+CUT = """def _cut(x: Float32) -> UInt16:
+    return UInt16(bitcast[DType.uint32](x) >> 16)
+
+
+def pack(x: Float32{more}) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    return _cut(bitcast[DType.float32](word + {bias}))
+
+
+def main():
+    print(_cut(1.5))
+"""
+
+
+@pytest.mark.parametrize(
+    ("more", "bias"),
+    [("", "0x7FFF + ((word >> 16) & 1)"), (", noise: UInt32", "(noise & 0xFFFF)")],
+)
+@pytest.mark.parametrize("flags", [{"accept": EVERYTHING}, {"native": ["_cut"]}])
+def test_a_conversion_is_not_mended_where_another_builds_on_its_fault(more, bias, flags, tmp_path):
+    root = support.write(tmp_path, {"a.mojo": HEAD + CUT.format(more=more, bias=bias)})
+    cut, _ = support.migrate(root, **flags).targets
+    assert cut.status == "blocked" and "pack builds on what it gives now" in cut.reason
+    assert "bitcast[DType.uint32](x) >> 16" in (root / "a.mojo").read_text()
+    assert not migrator.plan_migration(root, **flags).changes
+
+
+def test_an_argument_that_only_chooses_a_mode_is_no_noise(tmp_path):
+    code = """def pack(x: Float32, mode: Int = 0) -> UInt16:
+    var word = bitcast[DType.uint32](x)
+    if mode == 0:
+        word += 0x7FFF + ((word >> 16) & 1)
+    return UInt16(word >> 16)
+"""
+    (conversion,) = planned(tmp_path, HEAD + code, accept=[]).targets[0].conversions
+    assert conversion.assumed == ("mode=0",) and not conversion.original_vs_native.stochastic
+
+
+def test_a_conversion_is_mended_where_its_caller_gains_by_that(tmp_path):
+    plan = planned(tmp_path, HEAD + CUT.format(more="", bias="0"))
+    assert support.statuses(plan)["_cut"] == "migrated"
+
+
+def test_a_helper_has_no_warning_that_the_mend_of_its_callee_makes_false(tmp_path):
+    code = """def widen(code: UInt8) -> Float32:
+    var sign = UInt32(code & 0x80) << 24
+    var rest = UInt32(code & 0x7F)
+    return bitcast[DType.float32](sign if rest < 8 else sign | ((rest + 960) << 20))
+
+
+@fieldwise_init
+struct Mini(ImplicitlyCopyable):
+    var bits: UInt8
+
+    def value(self) -> Float32:
+        return widen(self.bits)
+
+
+def main():
+    print(Mini(1).value(), widen(57))
+"""
+    plan = planned(tmp_path, HEAD + code, accept=["nan", "subnormals"])
+    assert support.statuses(plan) == {"widen": "migrated", "Mini": "migrated"}
+    assert not any(b"Warning" in change.after for change in plan.changes)
+    assert not any(target.obstacle for target in plan.targets)
 
 
 def test_a_repaired_helper_loses_its_warning_and_keeps_a_tidy_docstring(tmp_path):

@@ -340,7 +340,9 @@ class _Run:
         struct, candidate = migration.struct, migration.candidate
         site = self._site(struct.module, migration.path)
         decoder = candidate.main(encodes=False)
-        if decoder and decoder.function not in migration.proposals:
+        # A warning would become false once its callee is mended.
+        is_own = decoder and not decoder.surroundings.calls_a_target
+        if decoder and is_own and decoder.function not in migration.proposals:
             helpers.warn_in_docstring(
                 site, migration, decoder.function, decoder.analysis.against_native
             )

@@ -57,7 +57,7 @@ class _Claims:
         called = self._targets_called(old, code)
         if new is None:
             changing = [callee for callee in called if callee in self.changed]
-            return f"it calls {changing[0].name}, which changes" if changing else None
+            return f"it calls {changing[0].name}, a target of its own" if changing else None
         is_wrapper = len(code) == 1 and code[0].type == "return_statement"
         is_own_slip = bool(new.repairs) and self.changed.isdisjoint(called)
         if called and is_wrapper and not native and not is_own_slip:

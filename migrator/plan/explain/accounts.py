@@ -75,7 +75,7 @@ def account(context: Context, decision: Decision, done: Migration, reporter: Rep
     dropped = (each.name for each in members if each not in kept and each.name != "__init__")
     accept = context.project.config.accept
     is_accepting = decision.goes_ahead and not decision.native
-    left = unmended(decision, accept).values()
+    left = unmended(decision, accept, attempt.verdicts if decision.goes_ahead else {}).values()
     target = Target(
         name,
         candidate.kind,

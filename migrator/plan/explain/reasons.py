@@ -1,5 +1,6 @@
 """Say why a conversion stays as it is."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from migrator.plan.explain.gravity import gravity, worst_first
@@ -58,12 +59,18 @@ def obstacle(decision: "Decision") -> str | None:
     return None
 
 
-def unmended(decision: "Decision", accept: tuple[str, ...]) -> dict["Codec", str]:
-    """What keeps each conversion from the accepted behaviour, where it differs from that."""
+def unmended(
+    decision: "Decision", accept: tuple[str, ...], changes: Mapping["Codec", Verdict]
+) -> dict["Codec", str]:
+    """What keeps each conversion from the accepted behaviour, where it differs from that.
+
+    One that has `changes` all the same gets them from a callee, which may well mend it.
+    """
     return {
         old: why
         for old, why in decision.barred.items()
         if any(each.cause in accept for each in old.verdict.causes)
+        and not (old in changes and changes[old].causes)
     }
 
 

@@ -63,9 +63,8 @@ def _attempt(
     from migrator.plan.rewrite.second_step import second_step
     from migrator.plan.rewrite.steps import take_step
 
-    step = take_step(
-        context, start, [each.first_step or each for each in going], reach, exhaustive=exhaustive
-    )
+    firsts = [each.first_step or each for each in going]
+    step = take_step(context, start, firsts, reach, watched=decisions, exhaustive=exhaustive)
     has_second = any(each.first_step for each in going) and not context.is_trial
     if not isinstance(step, tuple) and has_second:
         step = second_step(context, step, going)

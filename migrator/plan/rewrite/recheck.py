@@ -1,5 +1,7 @@
 """Check a finished migration before anyone sees it: parse it, resolve it, and prove it again."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
@@ -17,10 +19,12 @@ from migrator.passes.model import Decision, Refusal
 from migrator.passes.structs.migration import StructMigration
 from migrator.plan.rewrite.dangling import dangling_names
 from migrator.project.toolchain.dialect import Dialect
+from migrator.prover.harm import harmed_input
 from migrator.prover.ir import Undecidable
 from migrator.prover.verdicts import unknown
 from migrator.records import Verdict
 from migrator.targets.model import Candidate, Codec
+from migrator.targets.regions import Lowered
 
 _OWN_FAULT = "the result failed the tool's own check ({}); please report this"
 
@@ -57,9 +61,47 @@ def check_result(
     files: dict[str, bytes | None],
     decisions: list[Decision],
     migrations: dict[Symbol, StructMigration],
+    watched: Sequence[Decision],
 ) -> Checked:
+    """`watched` has the whole decision on every target, also on those that do not go ahead."""
     checked = check_text(Checked(edits, index, decisions, migrations), files)
+    if not checked.refusals:
+        _check_callers(checked, watched)
     return checked if checked.refusals else check_verdicts(checked, decisions)
+
+
+def _check_callers(checked: Checked, watched: Sequence[Decision]) -> None:
+    """Refuse a change that makes another conversion wrong, since that makes up for the fault."""
+    changing = {
+        old.function: decision.candidate
+        for decision in checked.decisions
+        for old, new in decision.proposals.items()
+        if decision.changes and not new.verdict.equivalent
+    }
+    for decision in watched if changing else ():
+        for old in decision.candidate.codecs:
+            callees = [f for f in changing if f is not old.function and old.calls_any({f})]
+            if callees and (why := _harm(checked, decision, old)):
+                checked.refuse(changing[callees[0]], callees[0], why)
+
+
+def _harm(checked: Checked, decision: Decision, old: Codec) -> str | None:
+    """Say how a conversion that calls a changed one goes wrong, if it does."""
+    own = decision.proposals.get(old) if decision.goes_ahead else None
+    gets_a_body = own is not None and own.splice is None
+    if old.region.nodes or (gets_a_body and decision.native):
+        return None  # It calls no conversion, or will not in the end.
+    new = _successor(checked, old.function, checked.migrations.get(decision.candidate.symbol))
+    final = None
+    with suppress(Undecidable):
+        lowered = new and _lowered(checked, decision, old, new)
+        final = old.rewritten(lowered) if lowered else None
+    program = final and replace(final.program, extras=old.program.extras)
+    harmed = program and harmed_input(old.program, program, old.form, old.machine)
+    if not harmed:
+        return None
+    why = f"{old.function.qualified} builds on what it gives now, and would go wrong on {harmed}"
+    return f"{why}; that gets a new body, so run again" if gets_a_body else why
 
 
 def check_text(checked: Checked, files: dict[str, bytes | None]) -> Checked:
@@ -154,9 +196,7 @@ def _verdict(checked: Checked, decision: Decision, old: Codec) -> Verdict | None
     if new is None:
         return None
     try:
-        given = replace(old, settings=()) if migration else old
-        splices = _splices_in(checked, function)
-        lowered = read_back(checked.edits.index, checked.index, new, given, splices)
+        lowered = _lowered(checked, decision, old, new)
     except Undecidable as why:
         return unknown(why)
     rewritten = old.rewritten(lowered) if lowered else None
@@ -176,6 +216,14 @@ def _verdict(checked: Checked, decision: Decision, old: Codec) -> Verdict | None
         verdict = old.analysis.against(final, reachable_only=True)
         checked.corrected[old] = replace(proposal, verdict=verdict, behaviour=behaviour)
     return old.analysis.against(final, reachable_only=decision.native)
+
+
+def _lowered(checked: Checked, decision: Decision, old: Codec, new: Symbol) -> Lowered | None:
+    """Read back what stands for a codec in its new function. Raises Undecidable."""
+    has_moved = decision.candidate.symbol in checked.migrations
+    given = replace(old, settings=()) if has_moved else old
+    splices = _splices_in(checked, old.function)
+    return read_back(checked.edits.index, checked.index, new, given, splices)
 
 
 def _splices_in(checked: Checked, function: Symbol) -> dict[Codec, Splice]:
@@ -202,6 +250,8 @@ def _objection(checked: Checked, decision: Decision, old: Codec) -> str | None:
             return None
         if _stays_as_it_moved(checked, decision, old):
             return None
+        if callees := changed_callees(checked, old.function):
+            return f"{name} calls {callees[0].qualified}, which changes; run again after that"
         return _OWN_FAULT.format(f"the new {name} is not the conversion that was planned")
     if verdict.equivalent:
         return None
@@ -262,7 +312,5 @@ def _successor(
     index = checked.index
     if migration is None:
         return successor(checked.edits.index, index, function)
-    module = index.modules.all.get(migration.path)
-    return next(
-        iter(index.top(module).get(migration.helpers[function], []) if module else ()), None
-    )
+    module, name = index.modules.all.get(migration.path), migration.helpers.get(function)
+    return next(iter(index.top(module).get(name, [])), None) if module and name else None

@@ -1,6 +1,6 @@
 """One step of a migration: run the passes, check their result, and tidy it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from migrator.editing import comments
@@ -46,6 +46,7 @@ def take_step(
     going: list[Decision],
     reach: Spread,
     *,
+    watched: Sequence[Decision] = (),
     exhaustive: bool = False,
     pages: Mapping[str, bytes] | None = None,
 ) -> Step | tuple[Refusal, ...]:
@@ -63,7 +64,7 @@ def take_step(
     files, after = finish(structs.edits)
     if len(files) > _MANY_FILES:
         free_trees()
-    checked = check_result(structs.edits, Index(after), files, going, migrations)
+    checked = check_result(structs.edits, Index(after), files, going, migrations, watched)
     if checked.refusals:
         return tuple(checked.refusals)
     # Tidying refuses nothing, unless it brings in a spelling that another compiler rejects.

@@ -36,6 +36,7 @@ def in_their_surroundings(index: Index, candidates: list[Candidate]) -> list[Can
             products[codec] = _products(codec, factors)
     paired = _paired(products)
 
+    functions = {candidate.symbol for candidate in candidates}
     judged = []
     for candidate in candidates:
         with confined_to(index, candidate.symbol.module, candidate.symbol.node):
@@ -44,10 +45,18 @@ def in_their_surroundings(index: Index, candidates: list[Candidate]) -> list[Can
             )
             if candidate.kind != "struct":
                 codecs = tuple(_confined(index, codec) for codec in codecs)
+            else:
+                codecs = tuple(_with_its_callees(codec, functions) for codec in codecs)
             # Prove each now, where a fault in one can still be confined.
             if all(codec.verdict for codec in codecs):
                 judged.append(replace(candidate, codecs=codecs))
     return judged
+
+
+def _with_its_callees(codec: Codec, targets: set[Symbol]) -> Codec:
+    if not codec.calls_any(targets):
+        return codec
+    return replace(codec, surroundings=codec.surroundings._replace(calls_a_target=True))
 
 
 def _key(codec: Codec) -> Symbol | Node:
