@@ -701,6 +701,10 @@ THROUGH_A_TRAIT = """trait Unpacks:
 
 def legacy[T: Unpacks](held: T) -> Float32:
     return held.unpack(1)
+
+
+def old_value(held: Mini) -> Float32:
+    return legacy(held)
 """
 
 
