@@ -358,6 +358,8 @@ class Calls:
         assert function
         if all(formal.name != argument.name for formal in function.inputs):
             return self.flows.join(function, depth)  # It is a named result.
+        if function.owner and function.name == "__init__":
+            self.group.built[function.owner] = None
         for module, call in found.calls_to(self.index, function):
             launch = found.launch_of(call)
             given = [("", value) for value in launch.given] if launch else arguments(call)

@@ -1,7 +1,8 @@
 """Find every expression that gives a declaration its value, or takes it from there."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -44,6 +45,27 @@ class Launch(NamedTuple):
     given: list[Node]
 
 
+Finder = Callable[[Index, Symbol], list[Place]]
+
+
+def _once(find: Finder) -> Finder:
+    """Such a search reads many files, and each group that meets a declaration asks for it."""
+
+    @wraps(find)
+    def remembered(index: Index, symbol: Symbol) -> list[Place]:
+        known: dict[Symbol, list[Place] | Unfollowed] = index.kept.setdefault(find, {})
+        if symbol not in known:
+            try:
+                known[symbol] = find(index, symbol)
+            except Unfollowed as why:
+                known[symbol] = why
+        if isinstance(found := known[symbol], Unfollowed):
+            raise found
+        return found
+
+    return remembered
+
+
 def names_of(index: Index, symbol: Symbol) -> set[bytes]:
     """Return the name of a declaration, and those that imports give it."""
     names = [encoded(symbol.identifier)]
@@ -57,6 +79,7 @@ def names_of(index: Index, symbol: Symbol) -> set[bytes]:
     return set(names)
 
 
+@_once
 def uses_of(index: Index, symbol: Symbol) -> list[Place]:
     """Return each name or dotted name that means a declaration. Raises Unfollowed."""
     scope = enclosing(symbol.identifier, "function_definition") if not symbol.owner else None
@@ -195,8 +218,9 @@ def require_plain_constructors(index: Index, struct: Symbol, own: Symbol | None)
             )
 
 
+@_once
 def constructions(index: Index, struct: Symbol) -> list[Place]:
-    """Return each call that builds a struct. Raises Unfollowed."""
+    """Return each call that builds a struct by its name. Raises Unfollowed."""
     found = []
     selves = [
         (struct.module, n) for n in struct.module.occurrences([b"Self"]) if within(n, struct.node)
@@ -210,12 +234,18 @@ def constructions(index: Index, struct: Symbol) -> list[Place]:
             raise Unfollowed(module, use, f"{struct.name} has another name")
         if parent(use).type == "call" and child(parent(use), "function") == use:
             found.append((module, parent(use)))
-    # Braces build it wherever one is expected, which may be where nothing names it.
+    return found
+
+
+def require_no_braces(index: Index, struct: Symbol) -> None:
+    """Braces build a struct wherever one is expected, even where nothing names it.
+
+    Raises Unfollowed.
+    """
     for module in dict.fromkeys([struct.module, *spread(index, [struct], set()).units]):
         for node in walk(module.root) if module.holds(b"{") else ():
             if node.type == "braces" and any(part.type != "pair" for part in parts(node)):
                 raise Unfollowed(module, node, f"this may build a {struct.name}")
-    return found
 
 
 def by_field(index: Index, module: Module, call: Node) -> Iterator[tuple[Symbol, Node]]:

@@ -40,7 +40,7 @@ class Flows:
         for module, code in codes:
             self.link(module, code, 0)
         while self._pending:
-            if gives_up and self.group.blocks and not self.group.waits_for_flags:
+            if gives_up and self.group.is_blocked_for_good:
                 break
             module, node, depth = self._pending.pop()
             try:
@@ -48,8 +48,18 @@ class Flows:
                 self._taken_by(module, node, depth)
             except found.Unfollowed as why:
                 self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
+        if not self.group.is_blocked_for_good:
+            self._refuse_braces()
         self.group.drop_idle_spots()
         return self.group
+
+    def _refuse_braces(self) -> None:
+        """This comes last, since it reads every file that one of the structs may reach."""
+        try:
+            for struct in self.group.built:
+                found.require_no_braces(self.index, struct)
+        except found.Unfollowed as why:
+            self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
 
     def link(self, module: Module, node: Node, depth: int) -> None:
         if node.id not in self.group.values and self._may_have(module, node, depth):
@@ -216,6 +226,7 @@ class Flows:
         if not struct.is_fieldwise:
             return
         found.require_plain_constructors(self.index, struct, None)
+        self.group.built[struct] = None
         for module, call in found.constructions(self.index, struct):
             for own, value in found.by_field(self.index, module, call):
                 if own is field:

@@ -65,6 +65,8 @@ class Group:
     blocks: list[Block] = field(default_factory=list)
     launches: set[Module] = field(default_factory=set)
     """The files that hand it to a kernel."""
+    built: dict[Symbol, None] = field(default_factory=dict)
+    """The structs whose constructors take it."""
     holds_vectors: bool = False
     """Whether the elements of any of its containers are vectors."""
 
@@ -101,6 +103,10 @@ class Group:
     def waits_for_flags(self) -> bool:
         kinds = {block.kind for block in self.blocks}
         return bool(kinds) and kinds <= {Obstacle.CONVERSION, Obstacle.SETTINGS}
+
+    @property
+    def is_blocked_for_good(self) -> bool:
+        return bool(self.blocks) and not self.waits_for_flags
 
     @property
     def obstacle(self) -> Block | None:

@@ -35,8 +35,9 @@ _TYPED = ("assignment", "keyword_argument", "return_statement")
 def refuse_clashes(edits: EditSet, group: Group) -> None:
     """Block a group whose new text needs a name that is taken, or would lose an edit."""
     index = edits.index
+    needed = list(filter(is_builtin, (group.form.builtin, "DType", "Float32", "Float64")))
     for spot in group.spots.values():
-        for name in filter(is_builtin, (group.form.builtin, "DType", "Float32", "Float64")):
+        for name in needed:
             if standard_name(index.lookup(spot.module, name, spot.node)) != name:
                 why = f"`{name}` has a meaning of its own here"
                 group.block(Obstacle.UNREADABLE, spot.module, spot.node, why)
