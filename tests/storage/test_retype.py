@@ -63,6 +63,18 @@ def test_a_use_that_would_change_blocks_its_group(name, tmp_path):
     assert "var held: List[UInt16]" in support.after(plan, "main.mojo")
 
 
+def test_what_no_flag_lifts_is_the_reason(tmp_path):
+    body = f"{START}save(held)\n    return widen(held[0])"
+    code = CODECS + function("saved", "from elsewhere import save\n", body)
+    (group,) = planned(tmp_path, code, accept=[]).storage
+    assert "`save`, which cannot be read" in group.reason
+
+
+def test_a_constant_keeps_its_name_if_all_of_its_uses_move(tmp_path):
+    new = support.after(planned(tmp_path, PROGRAM), "main.mojo")
+    assert "comptime REST: BFloat16 = 0.25" in new and "fill=REST" in new
+
+
 def test_now_and_later_give_the_same_tree(tmp_path):
     now, later = (support.write(tmp_path / name, {"main.mojo": PROGRAM}) for name in "ab")
     support.migrate(now, **FLAGS)

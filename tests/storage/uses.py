@@ -146,7 +146,7 @@ def first(row: Row) -> Float32:
     ),
     "as_halves": (
         "",
-        """var halves: List[UInt16] = [0x3C01, 0xC000, 1]
+        """var halves: List[UInt16] = [0x3C01, 0xC000, 0x0001]
     halves.append(bitcast[DType.uint16](x.cast[DType.float16]()))
     var total = Float32(0)
     for half in halves:
@@ -193,6 +193,28 @@ def first(row: Row) -> Float32:
         """var held: List[UInt16] = [narrow(x)]
     return expanded[1](held[0])""",
     ),
+    "enumerated": (
+        "",
+        """var held: List[UInt16] = [narrow(x), 16256]
+    var total = Float32(0)
+    for at, code in enumerate(held):
+        total += widen(code) * Float32(at + 1)
+    return total""",
+    ),
+    "optional_alias": (
+        """comptime Moments = List[UInt16]
+comptime REST: UInt16 = 0x3E80
+
+
+@fieldwise_init
+struct Optimiser(Movable):
+    var velocity: Optional[Moments]
+""",
+        """var first = Moments(length=2, fill=REST)
+    first.append(REST if x > 0 else narrow(x))
+    var optimiser = Optimiser(first^)
+    return widen(optimiser.velocity.value()[2])""",
+    ),
     "as_bytes": (
         "",
         """var small: List[UInt8] = [0x38, 0xB9, 0x01, 0x7E]
@@ -213,6 +235,32 @@ BLOCKED = {
     "converted": ("", "print(Float32(held[0]))", "converted as the integer"),
     "indexing": ("", "print(x if [1, 2][Int(held[0])] else 0)", "used as an index"),
     "counted": ("", "held.append(UInt16(len(held) * 2))", "computed as integers"),
+    "a_length": ("", "held.append(UInt16(len(held)))", "it also holds a length"),
+    "a_count": (
+        "",
+        "var bins = 0\n    held.append(UInt16(bins))\n    for _ in range(bins):\n        pass",
+        "`bins`, which is a count",
+    ),
+    "a_version": ("", "held.append(3)", "it stores 3, which may be a real integer"),
+    "a_named_version": ("comptime VERSION = 3\n", "held.append(VERSION)", "a real integer"),
+    "a_size_in_an_int": ("", "var size = 16000\n    held.append(UInt16(size))", "a real integer"),
+    "a_tag_in_an_int": ("", "var tag = 0x0003\n    held.append(UInt16(tag))", "a real integer"),
+    "a_tag_in_a_file": (
+        "",
+        "held.append(0xFFFF)\n    print(held.unsafe_ptr().unsafe_bitcast[UInt8]()[])",
+        "it stores 0xFFFF, which may be a real integer",
+    ),
+    "given_by_others": (
+        "struct Record:\n    var words: List[UInt16]\n\n    def __init__(out self, words: List[UInt16]):\n        self.words = words.copy()\n\n"
+        "    def tag(mut self, version: Int):\n        self.words.append(UInt16(version))\n",
+        "_ = Record(held)",
+        "`version` may be a real integer",
+    ),
+    "the_counter": (
+        "",
+        "for at, _ in enumerate(held.copy()):\n        held.append(UInt16(at))",
+        "cannot be followed",
+    ),
     "searched": ("", "print(0x3F80 in held)", "`in` takes its codes for integers"),
     "sorted": ("", "sort(held)", "`sort` takes its codes"),
     "two_formats": ("", "print(bitcast[DType.float16](held[0]))", "holds float16 here"),

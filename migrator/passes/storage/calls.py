@@ -9,7 +9,6 @@ from migrator.catalog.formats import FORMATS
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Formal, Symbol, bind
 from migrator.mojo.syntax.nodes import arguments, child, enclosing, field_text, parent, text
-from migrator.mojo.types.model import Type
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.group import Obstacle, Spot
@@ -17,6 +16,7 @@ from migrator.passes.storage.types import (
     NUMBERS,
     Spelled,
     element_among,
+    integer_type,
     library_name,
     spelled_type,
 )
@@ -38,8 +38,8 @@ def _code_stored(call: Node, method: str) -> Node | None:
     return next(by_name, given[-1][1])
 
 
-def _integer_type(given: Type) -> str:
-    return given.dtype or {"Int": "int64", "UInt": "uint64"}.get(given.name, "")
+def _is_counted_loop(call: Node) -> bool:
+    return found.element_of(parent(call)) is not None and bool(arguments(call))
 
 
 class Calls:
@@ -81,6 +81,10 @@ class Calls:
             flows.link(module, given[0], depth)
         elif name == "bitcast" and given and not depth:
             self._bits_of(module, call, given[0])
+        elif name == "enumerate" and _is_counted_loop(call):
+            flows.link(module, given[0], depth)
+        elif name == "len":
+            flows.as_integers(module, call, "it also holds a length")
         elif not own and (method := method_parts(call)):
             self._given_by_method(module, call, method[0], method[1], depth)
         else:
@@ -145,7 +149,7 @@ class Calls:
                 self.flows.unreadable(module, call)
             # Here nothing but the value says how wide an element is.
             is_inferred = less == depth and not self.parameters(call)
-            if is_inferred and (dtype := _integer_type(self.index.type_of(module, value))):
+            if is_inferred and (dtype := integer_type(self.index.type_of(module, value))):
                 self.group.held_as.append((dtype, module, call))
 
     def _bits_of(self, module: Module, call: Node, value: Node) -> None:
@@ -175,6 +179,8 @@ class Calls:
             self._held(module, call)
             if self.index.type_of(module, receiver).element.dtype == (element and element.dtype):
                 flows.link(module, receiver, depth)
+            else:
+                self.group.is_seen_as_bytes = True
         elif name == "to_bits" and not depth:
             self._bits_of(module, call, receiver)
         elif name == "cast" and not depth and element and ir.is_integer(element.dtype):
@@ -240,6 +246,8 @@ class Calls:
             self.flows.link(module, call, depth)
         elif element.dtype != "uint8":
             self.group.block(Obstacle.OTHER_VIEW, module, call, f"it also holds {element.dtype}")
+        else:
+            self.group.is_seen_as_bytes = True
 
     def _copied(self, module: Module, call: Node, depth: int) -> None:
         """Both sides of a copy have one type."""
@@ -270,6 +278,10 @@ class Calls:
             self._to_a_kernel(module, call, value, depth)
         elif name == "bitcast" and not depth:
             self._read_as(module, call, value)
+        elif name == "enumerate" and _is_counted_loop(call) and depth:
+            flows.link(module, call, depth)
+        elif name == "range":
+            flows.as_integers(module, call, f"it also holds `{text(value)[:40]}`, which is a count")
         elif name == "rebind" or (method and method[1] == "or_else" and depth):
             flows.link(module, call, depth)
         elif self._element(module, call):
@@ -297,8 +309,8 @@ class Calls:
 
     def _converted(self, module: Module, call: Node, made: Spelled, depth: int) -> None:
         if depth and made.dtype == "int64":
-            return  # An address stays as it is.
-        if not depth and ir.is_integer(made.dtype):
+            self.group.is_seen_as_bytes = True  # An address stays as it is.
+        elif not depth and ir.is_integer(made.dtype):
             self.flows.link(module, call, 0)
         else:
             self.flows.as_integers(module, call, "a code is converted as the integer that it is")
@@ -360,7 +372,10 @@ class Calls:
             return self.flows.join(function, depth)  # It is a named result.
         if function.owner and function.name == "__init__":
             self.group.built[function.owner] = None
-        for module, call in found.calls_to(self.index, function):
+        calls = found.calls_to(self.index, function)
+        if not calls:
+            self.group.never_given.add(argument)
+        for module, call in calls:
             launch = found.launch_of(call)
             given = [("", value) for value in launch.given] if launch else arguments(call)
             pairs = bind(function.inputs, given)

@@ -295,6 +295,16 @@ def _only_compiles(use: Node) -> bool:
     return bool(method and method[1].startswith("compile_function") and use in method[2])
 
 
+def element_of(loop: Node) -> Node | None:
+    """Return the `x` of `for i, x in enumerate(...)`."""
+    if loop.type not in ("for_statement", "for_clause"):
+        return None
+    left, right = child(loop, "left"), child(loop, "right")
+    is_counted = right.type == "call" and text(child(right, "function")) == "enumerate"
+    is_pair = left.type in ("pattern_list", "tuple_pattern") and len(parts(left)) == 2
+    return parts(left)[1] if is_counted and is_pair else None
+
+
 def returned_by(function: Symbol) -> list[Node]:
     returns = (node for node in walk(function.body) if node.type == "return_statement")
     own = (node for node in returns if enclosing(node, "function_definition") == function.node)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -13,6 +14,7 @@ from migrator.passes.conversions.mixed import Search
 from migrator.passes.conversions.placement import Placement
 from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.model import Context
+from migrator.passes.storage.group import Obstacle
 from migrator.prover import recognise
 from migrator.prover.ir import is_integer
 from migrator.records import CAUSES, shortest, with_narrow
@@ -31,6 +33,11 @@ class End:
     @property
     def form(self) -> Format:
         return self.codec.form
+
+
+class NoCast(NamedTuple):
+    reason: str
+    kind: Obstacle = Obstacle.CONVERSION
 
 
 class Ends:
@@ -71,28 +78,30 @@ class Ends:
                 return End(codec, None) if codec.analysis.is_cast else None
         return None
 
-    def _as_cast(self, end: End) -> Proposal | str:
+    def _as_cast(self, end: End) -> Proposal | NoCast:
         """Return what the bare cast changes, or why it cannot stand for a conversion."""
         codec, name = end.codec, end.codec.function.name
         if codec.oddity or codec.fixed or codec.inputs[1:] or codec.code.struct:
-            return f"no cast can stand for {name}: {codec.oddity or 'it takes more than one value'}"
+            why = codec.oddity or "it takes more than one value"
+            return NoCast(f"no cast can stand for {name}: {why}")
         if end.candidate is None:
             is_same = not codec.analysis.against_native.causes
-            return Proposal(codec) if is_same else f"{name} is more than the cast"
+            return Proposal(codec) if is_same else NoCast(f"{name} is more than the cast")
         if codec.region.nodes and end.outline is None:
-            return f"the conversion in {name} cannot be cut out of what surrounds it"
+            return NoCast(f"the conversion in {name} cannot be cut out of what surrounds it")
         if self.context.suppressions.cover(codec.function.module, end.candidate.at, "legacy-dtype"):
-            return f"a comment keeps {name}"
+            return NoCast(f"a comment keeps {name}", Obstacle.SETTINGS)
         accepted = with_narrow(self.context.project.config.accept)
         if new := self._cast(end, accepted):
             return new
         where = Placement(self.context, end.candidate, codec, accepted)
         if where.no_cast:
-            return where.no_cast
+            return NoCast(where.no_cast, Obstacle.SETTINGS)
+        why = f"{name} is not proven to be the cast; --native replaces it"
         if loose := self._cast(end, with_narrow(CAUSES)):
             causes = ",".join(shortest({*loose.accepted, *accepted, *where.risks}))
-            return f"{name} differs from the cast; --accept {causes} allows that"
-        return f"{name} is not proven to be the cast; --native replaces it"
+            why = f"{name} differs from the cast; --accept {causes} allows that"
+        return NoCast(why, Obstacle.UNACCEPTED)
 
     def _cast(self, end: End, accepted: frozenset[str]) -> Proposal | None:
         assert end.candidate

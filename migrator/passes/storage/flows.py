@@ -12,14 +12,14 @@ from migrator.graph import values as v
 from migrator.graph.builder.graphs import graphs_of
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text
+from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text, unwrap
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.calls import Calls
-from migrator.passes.storage.ends import End, Ends
+from migrator.passes.storage.ends import End, Ends, NoCast
 from migrator.passes.storage.group import Group, Obstacle, Spot
-from migrator.passes.storage.types import NUMBERS, Spelled, spelled_type
+from migrator.passes.storage.types import NUMBERS, Spelled, library_name, spelled_type
 from migrator.prover import ir
 
 _TRANSPARENT = ("parenthesized_expression", "transfer")
@@ -48,18 +48,15 @@ class Flows:
                 self._taken_by(module, node, depth)
             except found.Unfollowed as why:
                 self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
-        if not self.group.is_blocked_for_good:
-            self._refuse_braces()
-        self.group.drop_idle_spots()
-        return self.group
-
-    def _refuse_braces(self) -> None:
-        """This comes last, since it reads every file that one of the structs may reach."""
         try:
-            for struct in self.group.built:
+            self._keep_names()
+            # This comes last, since it reads every file that one of the structs may reach.
+            for struct in () if self.group.is_blocked_for_good else self.group.built:
                 found.require_no_braces(self.index, struct)
         except found.Unfollowed as why:
             self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
+        self.group.drop_idle_spots()
+        return self.group
 
     def link(self, module: Module, node: Node, depth: int) -> None:
         if node.id not in self.group.values and self._may_have(module, node, depth):
@@ -87,8 +84,8 @@ class Flows:
 
     def ends_at(self, end: End, module: Module, node: Node, inner: Node | None) -> None:
         self.is_of(end.form, module, node)
-        if isinstance(why := self.ends.as_cast(end), str):
-            self.group.block(Obstacle.CONVERSION, module, node, why)
+        if isinstance(no_cast := self.ends.as_cast(end), NoCast):
+            self.group.block(no_cast.kind, module, node, no_cast.reason)
         if inner and end.codec.takes.vector and not self._takes_as_it_is(end, module, node, inner):
             self.require_vector(module, inner)
         self.group.change(Spot("conversion", module, node, inner, end=end))
@@ -103,12 +100,18 @@ class Flows:
 
     def require_vector(self, module: Module, value: Node) -> None:
         """A scalar is spread over the lanes that a call wants, and a cast would not do that."""
+        if not self._is_vector(module, value):
+            why = "one value may be spread over several lanes here"
+            self.group.block(Obstacle.UNREADABLE, module, value, why)
+
+    def _is_vector(self, module: Module, value: Node) -> bool:
+        value = unwrap(value)
+        if value.type == "binary_operator":
+            return any(self._is_vector(module, child(value, side)) for side in ("left", "right"))
         method = method_parts(value) if value.type == "call" else None
         given = self.calls.parameters(value) if method and method[1] in stdlib.LOADS else []
         widths = [text(width) for keyword, width in given if keyword in ("", "width")]
-        if self.index.type_of(module, value).name != "SIMD" and widths in ([], ["1"]):
-            why = "one value may be spread over several lanes here"
-            self.group.block(Obstacle.UNREADABLE, module, value, why)
+        return self.index.type_of(module, value).name == "SIMD" or widths not in ([], ["1"])
 
     def retype(self, module: Module, spelled: Spelled | None, depth: int, at: Node) -> None:
         """Take in a type that has to change."""
@@ -166,7 +169,8 @@ class Flows:
         for module, use in found.uses_of(self.index, alias):
             outer, own = use, depth
             while parent(outer).type == "indices":
-                outer, own = parent(parent(outer)), own + 1
+                outer = parent(parent(outer))
+                own += library_name(self.index, module, outer) != "Optional"
             above = parent(outer)
             if above.type == "call":
                 self.link(module, above, own)
@@ -213,9 +217,9 @@ class Flows:
             self._join_field(symbol, struct, depth)
 
     def _join_bound(self, symbol: Symbol) -> None:
-        """`for ref x in` binds one name. A tuple's parts are not followed."""
-        left = child(symbol.node, "left")
-        if left.type != "binding" or parts(left) != [symbol.identifier]:
+        """`for ref x in` binds one name. A tuple's parts are not followed, but for `enumerate`."""
+        left = found.element_of(symbol.node) or child(symbol.node, "left")
+        if (parts(left) if left.type == "binding" else [left]) != [symbol.identifier]:
             self.unreadable(symbol.module, left)
 
     def _join_field(self, field: Symbol, struct: Symbol, depth: int) -> None:
@@ -285,17 +289,25 @@ class Flows:
             code = thing.expr.value if ir.is_integer(thing.expr.dtype) else None
         if not isinstance(code, int) or effects:
             return False
-        if (
-            isinstance(named, Symbol)
-            and not named.owner
-            and len(found.uses_of(self.index, named)) == 1
-        ):
-            # Its only use is this one, so it can keep its name.
-            module, node = named.module, child(named.node, "right")
-            if annotation := named.node.child_by_field_name("type"):
-                self.retype(module, spelled_type(self.index, module, annotation), 0, annotation)
         self.group.change(Spot("constant", module, node, code=code))
         return True
+
+    def _keep_names(self) -> None:
+        """A named constant changes where it is declared, if the group has all of its uses."""
+        spots = self.group.spots
+        constants = [spot for spot in spots.values() if spot.kind == "constant"]
+        codes = {self.index.entity_of(spot.module, spot.node): spot.code for spot in constants}
+        for named, code in codes.items():
+            if not isinstance(named, Symbol) or named.owner:
+                continue
+            keys = [("constant", use.id) for _, use in found.uses_of(self.index, named)]
+            if keys and all(key in spots for key in keys):
+                for key in keys:
+                    del spots[key]
+                module = named.module
+                self.group.change(Spot("constant", module, child(named.node, "right"), code=code))
+                if declared := named.node.child_by_field_name("type"):
+                    self.retype(module, spelled_type(self.index, module, declared), 0, declared)
 
     def _named(self, module: Module, node: Node, depth: int) -> None:
         symbol = self.index.entity_of(module, node)
@@ -354,7 +366,7 @@ class Flows:
         self.join(function, depth)
 
     def _bound(self, module: Module, binder: Node, depth: int) -> None:
-        left = binder.child_by_field_name("left")
+        left = found.element_of(binder) or binder.child_by_field_name("left")
         name = parts(left)[0] if left and left.type == "binding" else left
         if name and text(name) != "_":
             self._join_name(module, name, depth, name)

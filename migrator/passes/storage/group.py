@@ -20,14 +20,15 @@ if TYPE_CHECKING:
 
 
 class Obstacle(IntEnum):
-    """The most telling first."""
+    """The most telling first. Flags can lift only the last two."""
 
     OTHER_FORMAT = 0
     OTHER_VIEW = 1
     INTEGERS = 2
     CONVERSION = 3
     UNREADABLE = 4
-    SETTINGS = 5
+    UNACCEPTED = 5
+    SETTINGS = 6
 
 
 class Block(NamedTuple):
@@ -67,6 +68,10 @@ class Group:
     """The files that hand it to a kernel."""
     built: dict[Symbol, None] = field(default_factory=dict)
     """The structs whose constructors take it."""
+    never_given: set[Symbol] = field(default_factory=set)
+    """The arguments that no call in the project gives a value."""
+    is_seen_as_bytes: bool = False
+    """Whether its memory is also reached as bytes, or by its address."""
     holds_vectors: bool = False
     """Whether the elements of any of its containers are vectors."""
 
@@ -102,7 +107,7 @@ class Group:
     @property
     def waits_for_flags(self) -> bool:
         kinds = {block.kind for block in self.blocks}
-        return bool(kinds) and kinds <= {Obstacle.CONVERSION, Obstacle.SETTINGS}
+        return bool(kinds) and kinds <= {Obstacle.UNACCEPTED, Obstacle.SETTINGS}
 
     @property
     def is_blocked_for_good(self) -> bool:

@@ -15,6 +15,7 @@ from migrator.passes.storage.declarations import Place
 from migrator.passes.storage.ends import End, Ends
 from migrator.passes.storage.flows import Flows
 from migrator.passes.storage.group import Group, Obstacle, place_of
+from migrator.passes.storage.integers import refuse_integers
 from migrator.passes.storage.types import element_among, spelled_type
 from migrator.project.naming import bare_name
 from migrator.prover import ir
@@ -138,9 +139,8 @@ def _checked(context: Context, group: Group) -> Group:
     for dtype, module, at in group.widened:
         if ir.width(dtype) - dtype.startswith("int") < form.bits:
             group.block(Obstacle.INTEGERS, module, at, f"{dtype} does not hold all of its codes")
+    refuse_integers(context.index, group)
     for spot in group.spots.values():
-        if not 0 <= spot.code < 1 << form.bits:
-            group.block(Obstacle.INTEGERS, spot.module, spot.node, f"{spot.code} is no code")
         if limit := project.off_limits(spot.module.path):
             group.block(Obstacle.UNREADABLE, spot.module, spot.node, f"this file is {limit}")
         elif context.suppressions.cover(spot.module, spot.node, "legacy-dtype"):

@@ -24,6 +24,11 @@ class Spelled(NamedTuple):
     is_vector: bool = False
 
 
+def integer_type(given: t.Type) -> str:
+    """Return the dtype of a number, and for an `Int` or a `UInt` the one that is as wide."""
+    return given.dtype or {"Int": "int64", "UInt": "uint64"}.get(given.name, "")
+
+
 def library_name(index: Index, module: Module, node: Node) -> str:
     """Return the name of something from outside the project, less its parameters."""
     while node.type == "subscript":
@@ -51,7 +56,7 @@ def spelled_type(index: Index, module: Module, node: Node | None) -> Spelled | N
         return None
     named = t.instance(index.type_of(module, node))
     if named.name in ("Scalar", "SIMD", "Int", "UInt") and named.name != "SIMD":
-        dtype = named.dtype or {"Int": "int64", "UInt": "uint64"}.get(named.name, "")
+        dtype = integer_type(named)
         return Spelled(0, dtype, node) if dtype else None
     alias = index.entity_of(module, node)
     if not isinstance(alias, Symbol) or alias.kind != "constant":

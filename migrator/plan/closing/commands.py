@@ -291,7 +291,7 @@ def _how_fast(done: Migration) -> str:
 def _what_moves(done: Migration, migrated: int) -> str:
     decisions = done.attempt.decisions
     said = f"Migrates {migrated} of {len(decisions)} target{'s' if decisions[1:] else ''}"
-    if done.storage and done.storage.groups:
+    if done.storage and done.storage.files:
         count = sum(group.status == "migrated" for group in done.storage.groups)
         groups = f"group{'s' if done.storage.groups[1:] else ''}"
         retypes = f"{count} of {len(done.storage.groups)} {groups} of integer storage"
