@@ -95,6 +95,7 @@ format""")
 OF_A_TYPE = _words("""Optional Deque ImmPointer MutPointer ImmutPointer MutUnsafePointer
 ImmutUnsafePointer ImmSpan MutSpan""").union(ARRAYS, VIEWS)
 OF_A_DTYPE = _words("DeviceBuffer HostBuffer LayoutTensor TileTensor NDBuffer")
+TENSORS = _words("LayoutTensor TileTensor")
 MAKE_A_BUFFER = _words("enqueue_create_buffer enqueue_create_host_buffer create_buffer_sync")
 GIVES_A_VIEW = GIVES_SAME | _words("""unsafe_ptr map_to_host create_sub_buffer as_span as_immutable
 as_imm as_unsafe_any_origin unsafe_origin_cast origin_cast mut_cast unsafe_mut_cast get_immutable

@@ -215,6 +215,23 @@ struct Optimiser(Movable):
     var optimiser = Optimiser(first^)
     return widen(optimiser.velocity.value()[2])""",
     ),
+    "by_default": (
+        """def ones() -> List[UInt16]:
+    return [narrow(1.5), 0x3F80]
+
+
+def head(codes: List[UInt16] = ones()) -> Float32:
+    return widen(codes[0])
+""",
+        "return head() + widen(ones()[1]) + x",
+    ),
+    "swapped": (
+        "",
+        """var held: List[UInt16] = [narrow(x)]
+    var other: List[UInt16] = [0x4000]
+    swap(lhs=held, rhs=other)
+    return widen(held[0])""",
+    ),
     "as_bytes": (
         "",
         """var small: List[UInt8] = [0x38, 0xB9, 0x01, 0x7E]
@@ -272,6 +289,34 @@ BLOCKED = {
         "print(Taker().take(held[0]))",
         "a trait calls Taker.take",
     ),
+    "required_by_an_extension": (
+        "trait Takes:\n    def take(self, code: UInt16) -> Float32:\n        ...\n\n\n"
+        "@fieldwise_init\nstruct Taker:\n"
+        "    def take(self, code: UInt16) -> Float32:\n        return widen(code)\n\n\n"
+        "__extension Taker(Takes):\n    pass\n",
+        "print(Taker().take(held[0]))",
+        "a trait calls Taker.take",
+    ),
+    "required_elsewhere": (
+        "import api\n\n\n@fieldwise_init\nstruct Taker(api.Takes):\n"
+        "    def take(self, code: UInt16) -> Float32:\n        return widen(code)\n",
+        "print(Taker().take(held[0]))",
+        "a trait calls Taker.take",
+    ),
+    "required_constructor": (
+        "trait Made:\n    def __init__(out self, code: UInt16):\n        ...\n\n\n"
+        "@fieldwise_init\nstruct Box(Made):\n    var code: UInt16\n",
+        "_ = Box(held[0])",
+        "a trait may call the constructor",
+    ),
+    "wide_display": ("", "var wide = [UInt32(held[0])]\n    _ = wide", "lie in uint32"),
+    "narrow_local": ("", "var low: UInt8 = Int(held[0])\n    _ = low", "uint8 does not hold all"),
+    "either": (
+        "",
+        "var other = List[UInt16]()\n    print(len(held.copy() or other.copy()))",
+        "cannot be followed",
+    ),
+    "repeated": ("", "held *= 3", "`held *= 3` cannot be followed"),
     "unpacked": ("", "var first, _ = held[0], 1\n    print(widen(first))", "cannot be"),
     "foreign": ("from elsewhere import save\n", "save(held)", "cannot be read"),
     "generic": (

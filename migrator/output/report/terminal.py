@@ -65,7 +65,7 @@ def _storage(run: Outcome) -> list[str]:
         lines.append(f"{head}  {size}, {'blocked' if group.reason else 'retyped'}")
         lines += [f"      {group.reason}"] if group.reason else []
     if run.project.config.retype and not lines:
-        return ["No integer storage holds the codes of a format."]
+        return ["No integer storage was found to hold the codes of a format."]
     return ["Storage:", *map(printable, lines)] if lines else []
 
 

@@ -12,6 +12,8 @@ from migrator.mojo.syntax.nodes import arguments, child, enclosing, field_text, 
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.group import Obstacle, Spot
+from migrator.passes.storage.launches import launch_of
+from migrator.passes.storage.tensors import may_be_element
 from migrator.passes.storage.types import (
     NUMBERS,
     Spelled,
@@ -117,7 +119,10 @@ class Calls:
     def _widened(self, module: Module, call: Node, inner: Node, dtype: str) -> None:
         """A code stays the same in any integer type that holds it."""
         self.group.widened.append((dtype, module, call))
-        self._unwrap(module, call, inner)
+        if not method_parts(call) and may_be_element(self.index, module, inner):
+            self.group.change(Spot("element", module, call, inner))
+        else:
+            self._unwrap(module, call, inner)
         self.flows.link(module, inner, 0)
         self.flows.link(module, call, 0)
 
@@ -148,7 +153,7 @@ class Calls:
             elif keyword not in ("", *_SIZES):
                 self.flows.unreadable(module, call)
             # Here nothing but the value says how wide an element is.
-            is_inferred = less == depth and not self.parameters(call)
+            is_inferred = less == depth and not self._element(module, call)
             if is_inferred and (dtype := integer_type(self.index.type_of(module, value))):
                 self.group.held_as.append((dtype, module, call))
 
@@ -192,7 +197,7 @@ class Calls:
             flows.unreadable(module, call)
         elif name in stdlib.GIVES_ELEMENT or name in stdlib.LOADS:
             flows.link(module, receiver, depth + 1)
-        elif name in stdlib.GIVES_A_VIEW:
+        elif name in (*stdlib.GIVES_A_VIEW, "fill"):
             flows.link(module, receiver, depth)
             if name == "create_sub_buffer":
                 flows.retype(module, element, depth - 1, call)
@@ -228,6 +233,8 @@ class Calls:
         elif name in stdlib.TAKES_CODE or name == "resize":
             if code := _code_stored(call, name):
                 flows.link(module, code, depth - 1)
+            if name == "fill":  # A tensor's gives the tensor back.
+                flows.link(module, call, depth)
         elif name in stdlib.COPY_ELEMENTS:
             self._copied(module, call, depth)
         elif name not in stdlib.IGNORE_ELEMENTS:
@@ -242,7 +249,7 @@ class Calls:
             self.flows.is_of(FORMATS[element.dtype], module, call)
             if not element.is_vector:
                 self.group.change(Spot("pointer cast", module, call, pointer))
-        elif element.dtype == own:
+        elif element.dtype == (own or "uint16"):
             self.flows.link(module, call, depth)
         elif element.dtype != "uint8":
             self.group.block(Obstacle.OTHER_VIEW, module, call, f"it also holds {element.dtype}")
@@ -252,9 +259,7 @@ class Calls:
     def _copied(self, module: Module, call: Node, depth: int) -> None:
         """Both sides of a copy have one type."""
         for position, (keyword, value) in enumerate(arguments(call)):
-            if keyword.startswith(("dest", "dst", "src", "other")) or (
-                not keyword and position < 2
-            ):
+            if keyword not in ("", "count", "size") or (not keyword and position < 2):
                 self.flows.link(module, value, depth)
 
     def argument(self, module: Module, call: Node, value: Node, depth: int) -> None:
@@ -274,7 +279,7 @@ class Calls:
             self._into(module, call, None if less is None else depth + less)
         elif self.index.call_of(module, call) or any(found.by_field(self.index, module, call)):
             self._to_the_project(module, call, value, depth)
-        elif found.launch_of(call):
+        elif launch_of(call):
             self._to_a_kernel(module, call, value, depth)
         elif name == "bitcast" and not depth:
             self._read_as(module, call, value)
@@ -342,7 +347,7 @@ class Calls:
         return self._join_formal(own.function, formal, depth)
 
     def _to_a_kernel(self, module: Module, call: Node, value: Node, depth: int) -> None:
-        launch = found.launch_of(call)
+        launch = launch_of(call)
         assert launch
         kernel = self.index.entity_of(module, launch.kernel)
         at = launch.given.index(value) if value in launch.given else -1
@@ -376,7 +381,7 @@ class Calls:
         if not calls:
             self.group.never_given.add(argument)
         for module, call in calls:
-            launch = found.launch_of(call)
+            launch = launch_of(call)
             given = [("", value) for value in launch.given] if launch else arguments(call)
             pairs = bind(function.inputs, given)
             self.group.launches.update([module] if launch else [])

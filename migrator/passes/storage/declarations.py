@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -12,7 +11,6 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import is_reference
 from migrator.mojo.names.symbols import External, Symbol
 from migrator.mojo.syntax.nodes import (
-    ancestors,
     arguments,
     child,
     enclosing,
@@ -27,6 +25,8 @@ from migrator.mojo.types import model as t
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
 from migrator.mojo.usage.spread import spread
+from migrator.passes.storage.launches import all_launches, compiled_by, launch_of
+from migrator.passes.storage.traits import may_be_required, traits_of
 
 Place = tuple[Module, Node]
 
@@ -37,12 +37,6 @@ class Unfollowed(Exception):
     def __init__(self, module: Module, at: Node, reason: str) -> None:
         super().__init__(reason)
         self.module, self.at = module, at
-
-
-class Launch(NamedTuple):
-    kernel: Node
-    """The name of its function."""
-    given: list[Node]
 
 
 Finder = Callable[[Index, Symbol], list[Place]]
@@ -126,19 +120,39 @@ def calls_to(index: Index, function: Symbol) -> list[Place]:
         return [(m, call) for m, call in made if _may_call(index, m, call, function)]
     if function.overloads[1:]:
         raise Unfollowed(*place, f"{function.name} has overloads, and a call might choose another")
-    if struct and (function.name.startswith("__") or _is_required(index, function)):
+    if struct and (function.name.startswith("__") or may_be_required(index, struct, function.name)):
         raise Unfollowed(*place, f"an operator or a trait calls {function.qualified}")
-    found = []
+    found, is_launched = [], False
     for module, use in uses_of(index, function):
         use = parent(use) if parent(use).type == "subscript" else use
-        launch = next((call for call in ancestors(use) if _launches(call, use)), None)
         if parent(use).type == "call" and child(parent(use), "function") == use:
             found.append((module, parent(use)))
-        elif launch:
-            found.append((module, launch))
-        elif not _only_compiles(use):
+        elif _is_given_as_a_kernel(use):
+            is_launched = True
+        else:
             raise Unfollowed(module, use, f"{function.name} is used as a value")
-    return found
+    return [*found, *_launches_of(index, function)] if is_launched else found
+
+
+def _is_given_as_a_kernel(use: Node) -> bool:
+    call = enclosing(use, "call")
+    method = method_parts(call) if call else None
+    return bool(method and method[1] in stdlib.LAUNCHERS and use in method[2])
+
+
+def _launches_of(index: Index, kernel: Symbol) -> Iterator[Place]:
+    for module, call in all_launches(index):
+        launch = launch_of(call)
+        meant = launch and index.entity_of(module, launch.kernel)
+        if meant is kernel:
+            yield module, call
+        elif launch is None and _is_compiled(index, kernel):
+            raise Unfollowed(module, call, f"this may launch {kernel.name}")
+
+
+def _is_compiled(index: Index, kernel: Symbol) -> bool:
+    calls = (enclosing(use, "call") for _, use in uses_of(index, kernel))
+    return any(call and compiled_by(call) for call in calls)
 
 
 def _may_call(index: Index, module: Module, node: Node, function: Symbol) -> bool:
@@ -148,34 +162,10 @@ def _may_call(index: Index, module: Module, node: Node, function: Symbol) -> boo
     return call is not None and call.function is function and not call.impossible
 
 
-def _is_required(index: Index, method: Symbol) -> bool:
-    assert method.owner
-    traits = (index.entity_of(method.module, node) for node in _trait_names(method.owner))
-    own = [trait for trait in traits if isinstance(trait, Symbol)]
-    return any(t.kind != "trait" or _trait_names(t) or method.name in index.members(t) for t in own)
-
-
-def _trait_names(struct: Symbol) -> list[Node]:
-    listed = struct.node.child_by_field_name("traits")
-    return [node for node in (walk(listed) if listed else ()) if node.type == "identifier"]
-
-
-def _inherited_names(index: Index, holder: Symbol) -> list[str]:
-    """Return the names of a struct's traits, through the project's own traits and aliases."""
-    holders, names = [holder], []
-    for current in holders:
-        value = current.node.child_by_field_name("right") if current.kind == "constant" else None
-        for node in walk(value) if value else _trait_names(current):
-            meant = index.entity_of(current.module, node)
-            names.append(meant.name if isinstance(meant, External) else text(node))
-            if isinstance(meant, Symbol) and meant not in holders:
-                holders.append(meant)
-    return names
-
-
 def derived_method(index: Index, struct: Symbol) -> str | None:
     """Return a method that the compiler writes from a struct's fields, if it writes one."""
-    needed = [stdlib.DERIVED.get(name) for name in _inherited_names(index, struct)]
+    traits = (trait for trait in traits_of(index, struct) if isinstance(trait, External))
+    needed = [stdlib.DERIVED.get(trait.name) for trait in traits]
     if "write_to" in needed and _may_be_represented(index, struct):
         needed.append("write_repr_to")
     return next((name for name in needed if name and name not in index.members(struct)), None)
@@ -207,6 +197,8 @@ def require_plain_constructors(index: Index, struct: Symbol, own: Symbol | None)
     is_implicit = own is None and any("implicit" in decorator for decorator in decorators)
     if is_implicit or (own and any(formal.name.endswith("_literal__") for formal in own.inputs)):
         raise Unfollowed(*place, f"{struct.name} is built where no call is written")
+    if may_be_required(index, struct, "__init__"):
+        raise Unfollowed(*place, f"a trait may call the constructor of {struct.name}")
     count = len(own.inputs) if own else len(index.fields(struct))
     for other in index.members(struct).get("__init__", []):
         types = " ".join(text(formal.annotation) for formal in other.inputs)
@@ -257,42 +249,6 @@ def by_field(index: Index, module: Module, call: Node) -> Iterator[tuple[Symbol,
     fields = index.fields(struct)
     for in_order, (keyword, value) in zip(fields, arguments(call), strict=False):
         yield next((field for field in fields if field.name == keyword), in_order), value
-
-
-def launch_of(call: Node) -> Launch | None:
-    """Return the kernel and the arguments of `enqueue_function[kernel](...)` and the like."""
-    method = method_parts(call) if call.type == "call" else None
-    if method is None or not method[1].startswith("enqueue_function"):
-        return None
-    given = [value for keyword, value in arguments(call) if not keyword]
-    if method[2]:
-        return Launch(_named(method[2][0]), given)
-    # A stored kernel is cast back by `type_of(compile_function[kernel]())`.
-    compiles = (
-        method_parts(node) for node in (walk(given[0]) if given else ()) if node.type == "call"
-    )
-    kernels = [
-        found[2][0] for found in compiles if found and found[1] in stdlib.LAUNCHERS and found[2]
-    ]
-    return Launch(_named(kernels[0]), given[1:]) if len(kernels) == 1 else None
-
-
-def _named(kernel: Node) -> Node:
-    return child(kernel, "value") if kernel.type == "subscript" else kernel
-
-
-def _launches(call: Node, use: Node) -> bool:
-    launch = launch_of(call)
-    return launch is not None and (
-        within(launch.kernel, use) or within(use, child(call, "function"))
-    )
-
-
-def _only_compiles(use: Node) -> bool:
-    """A launch of what is compiled there names its kernel again, or else is not followed."""
-    call = enclosing(use, "call")
-    method = method_parts(call) if call else None
-    return bool(method and method[1].startswith("compile_function") and use in method[2])
 
 
 def element_of(loop: Node) -> Node | None:

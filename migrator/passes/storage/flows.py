@@ -19,7 +19,8 @@ from migrator.passes.storage import declarations as found
 from migrator.passes.storage.calls import Calls
 from migrator.passes.storage.ends import End, Ends, NoCast
 from migrator.passes.storage.group import Group, Obstacle, Spot
-from migrator.passes.storage.types import NUMBERS, Spelled, library_name, spelled_type
+from migrator.passes.storage.tensors import may_be_element, may_be_tensor
+from migrator.passes.storage.types import NUMBERS, Spelled, integer_type, library_name, spelled_type
 from migrator.prover import ir
 
 _TRANSPARENT = ("parenthesized_expression", "transfer")
@@ -37,6 +38,7 @@ class Flows:
 
     def follow(self, codes: list[found.Place], *, gives_up: bool = False) -> Group:
         """`gives_up` ends it at the first obstacle that no flag would lift."""
+        self.group.seeds = codes
         for module, code in codes:
             self.link(module, code, 0)
         while self._pending:
@@ -48,6 +50,8 @@ class Flows:
                 self._taken_by(module, node, depth)
             except found.Unfollowed as why:
                 self.group.block(Obstacle.UNREADABLE, why.module, why.at, str(why))
+        if self.group.holds_tensors:
+            self.group.blocks += self.group.blocks_of_tensors
         try:
             self._keep_names()
             # This comes last, since it reads every file that one of the structs may reach.
@@ -88,6 +92,9 @@ class Flows:
             self.group.block(no_cast.kind, module, node, no_cast.reason)
         if inner and end.codec.takes.vector and not self._takes_as_it_is(end, module, node, inner):
             self.require_vector(module, inner)
+        is_read_in_place = not (inner or end.codec.encodes or end.codec.takes.vector)
+        if is_read_in_place and may_be_element(self.index, module, node):
+            self.group.block_if_tensors(module, node, "a tensor's element is no scalar to a cast")
         self.group.change(Spot("conversion", module, node, inner, end=end))
 
     def _takes_as_it_is(self, end: End, module: Module, call: Node, value: Node) -> bool:
@@ -120,6 +127,7 @@ class Flows:
         elif not ir.is_integer(spelled.dtype):
             self.group.block(Obstacle.OTHER_VIEW, module, at, f"it is also held as {spelled.dtype}")
         else:
+            self.group.holds_tensors |= spelled.is_tensor
             self.group.holds_vectors |= spelled.is_vector and bool(depth)
             if spelled.alias:
                 self.join(spelled.alias, depth)
@@ -151,6 +159,8 @@ class Flows:
         self.retype(symbol.module, spelled, depth, annotation or symbol.identifier)
         if spelled and symbol.owner and symbol.kind == "variable":
             self.group.held_as.append((spelled.dtype, symbol.module, symbol.identifier))
+        elif spelled and not depth and ir.is_integer(spelled.dtype):
+            self.group.widened.append((spelled.dtype, symbol.module, symbol.identifier))
         return spelled is not None and ir.is_integer(spelled.dtype)
 
     def _join_result(self, function: Symbol, depth: int) -> None:
@@ -202,6 +212,8 @@ class Flows:
         annotation = node.child_by_field_name("type")
         if (annotation or node.type == "formal") and not self._annotated(symbol, annotation, depth):
             return  # What else it holds is no part of the group.
+        if depth == 1 and not annotation and (dtype := self._inferred_element(symbol)):
+            self.group.held_as.append((dtype, module, symbol.identifier))
         if node.type == "except_clause":  # It has the type of whatever was raised.
             self.unreadable(module, symbol.identifier)
         if (node.child_by_field_name("left") or symbol.identifier) != symbol.identifier:
@@ -215,6 +227,14 @@ class Flows:
             self.calls.join_argument(symbol, depth)
         elif struct := symbol.owner:
             self._join_field(symbol, struct, depth)
+
+    def _inferred_element(self, symbol: Symbol) -> str:
+        """In `var codes = [a, b]` no type is written, and the elements may be wider than a code."""
+        value = symbol.node.child_by_field_name("right")
+        is_display = value is not None and value.type in ("list", "comprehension")
+        is_variable = symbol.node.type in _DECLARING
+        element = self.index.type_of_entity(symbol).element
+        return integer_type(element) if is_display and is_variable else ""
 
     def _join_bound(self, symbol: Symbol) -> None:
         """`for ref x in` binds one name. A tuple's parts are not followed, but for `enumerate`."""
@@ -326,8 +346,8 @@ class Flows:
         elif role == "condition" or above.type in ("not_operator", "boolean_operator"):
             if not depth:
                 self.as_integers(module, above, "a code is tested as an integer")
-            elif above.type == "boolean_operator":
-                self._taken_by(module, above, depth)
+            elif not _is_only_tested(node):
+                self.unreadable(module, above)
         elif above.type in (*_TRANSPARENT, "conditional_expression"):
             self.link(module, above, depth)
         elif above.type == "list" or _is_list_comprehension(above):
@@ -346,7 +366,9 @@ class Flows:
             self.calls.argument(module, parent(holder), node, depth)
         elif holder or above.type in ("comparison", *_ARITHMETIC):
             self._computed(module, above, depth)
-        elif above.type not in ("expression_statement", "formal"):
+        elif above.type == "formal":
+            self._join_name(module, child(above, "name"), depth, child(above, "name"))
+        elif above.type != "expression_statement":
             self.unreadable(module, above)
 
     def _assigned(self, module: Module, statement: Node, node: Node, depth: int) -> None:
@@ -377,10 +399,13 @@ class Flows:
             how = "compared" if above.type == "comparison" else "computed with"
             how = "masked" if operator.startswith("&") else how if operator else "used as an index"
             self.as_integers(module, above, f"its codes are {how} as integers")
-        elif operator in ("+", "-", "+=", "-="):
+        elif operator in ("+", "-", "+=", "-=") and above.type != "unary_operator":
             self._added(module, above, depth)
         elif field_text(above, "right") != "None":
-            self.as_integers(module, above, f"`{operator}` takes its codes for integers")
+            if operator in ("in", "not in"):
+                self.as_integers(module, above, f"`{operator}` takes its codes for integers")
+            else:
+                self.unreadable(module, above)
 
     def _added(self, module: Module, operation: Node, depth: int) -> None:
         """`pointer + offset` gives the same codes, and `list + list` joins two containers."""
@@ -388,13 +413,22 @@ class Flows:
         self.link(module, left, depth)
         if operation.type == "binary_operator":
             self.link(module, operation, depth)
-        is_pointer = self.index.type_of(module, left).name in stdlib.POINTERS
-        is_number = self.index.type_of(module, right).name in NUMBERS
-        if not is_pointer and not is_number:
+        if may_be_tensor(self.index, module, left):
+            self.group.block_if_tensors(module, operation, "this may add to a tensor's elements")
+        first, second = (self.index.type_of(module, side).name for side in (left, right))
+        if second in stdlib.POINTERS or (first not in stdlib.POINTERS and second not in NUMBERS):
             self.link(module, right, depth)
 
 
 _ROLES = ("condition", "left", "right")
+
+
+def _is_only_tested(node: Node) -> bool:
+    """`a or b` gives one of its operands, unless it stands in a test."""
+    while parent(node).type in ("boolean_operator", "parenthesized_expression"):
+        node = parent(node)
+    above = parent(node)
+    return above.type == "not_operator" or above.child_by_field_name("condition") == node
 
 
 def _is_list_comprehension(node: Node) -> bool:

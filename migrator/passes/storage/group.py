@@ -41,7 +41,9 @@ class Block(NamedTuple):
 class Spot(NamedTuple):
     """A piece of text that changes. rewrite.py says how, once the format is known."""
 
-    kind: Literal["type", "dtype", "constant", "unwrap", "pointer cast", "view", "conversion"]
+    kind: Literal[
+        "type", "dtype", "constant", "unwrap", "element", "pointer cast", "view", "conversion"
+    ]
     module: Module
     node: Node
     inner: Node | None = None
@@ -52,6 +54,8 @@ class Spot(NamedTuple):
 
 @dataclass(eq=False)
 class Group:
+    seeds: list[tuple[Module, Node]] = field(default_factory=list)
+    """The codes from which it was followed."""
     declarations: dict[Symbol, int] = field(default_factory=dict)
     """Each with its depth. A function stands for its result."""
     values: dict[int, int] = field(default_factory=dict)
@@ -72,8 +76,14 @@ class Group:
     """The arguments that no call in the project gives a value."""
     is_seen_as_bytes: bool = False
     """Whether its memory is also reached as bytes, or by its address."""
+    holds_tensors: bool = False
+    blocks_of_tensors: list[Block] = field(default_factory=list)
+    """These stand only if it turns out to hold tensors."""
     holds_vectors: bool = False
     """Whether the elements of any of its containers are vectors."""
+
+    def overlaps(self, other: "Group") -> bool:
+        return not self.values.keys().isdisjoint(other.values.keys())
 
     def change(self, spot: Spot) -> None:
         self.spots[spot.kind, spot.node.id] = spot
@@ -86,6 +96,9 @@ class Group:
             if not (kind == "pointer cast" and self.holds_vectors)
             and not (kind == "view" and at in self.values)
         }
+
+    def block_if_tensors(self, module: Module, at: Node, reason: str) -> None:
+        self.blocks_of_tensors.append(Block(Obstacle.UNREADABLE, module, at, reason))
 
     def block(self, kind: Obstacle, module: Module, at: Node, reason: str) -> None:
         self.blocks.append(Block(kind, module, at, reason))

@@ -24,7 +24,7 @@ from migrator.passes.conversions.proposal import Proposal
 from migrator.passes.storage.declarations import Unfollowed, names_of, uses_of
 from migrator.passes.storage.ends import End
 from migrator.passes.storage.group import Group, Obstacle, Spot
-from migrator.passes.storage.types import library_name
+from migrator.passes.storage.types import library_name, spelled_type
 from migrator.prover.domains import standard
 from migrator.targets.claims import is_a_name_of
 
@@ -35,7 +35,7 @@ _TYPED = ("assignment", "keyword_argument", "return_statement")
 def refuse_clashes(edits: EditSet, group: Group) -> None:
     """Block a group whose new text needs a name that is taken, or would lose an edit."""
     index = edits.index
-    needed = list(filter(is_builtin, (group.form.builtin, "DType", "Float32", "Float64")))
+    needed = list(filter(is_builtin, (group.form.builtin, "DType", "Float32", "Float64", "rebind")))
     for spot in group.spots.values():
         for name in needed:
             if standard_name(index.lookup(spot.module, name, spot.node)) != name:
@@ -58,7 +58,7 @@ def retype(edits: EditSet, groups: list[Group]) -> list[Symbol]:
             if spot.end and spot.end.outline:
                 slices[spot.end] = None
             else:
-                new = replace(spot.node, *_pieces(edits, spot, group.form))
+                new = replace(spot.node, *_pieces(edits, spot, group))
                 edits.replacements[spot.module].append(new)
     for end in slices:
         _put_cast(edits, end)
@@ -67,7 +67,8 @@ def retype(edits: EditSet, groups: list[Group]) -> list[Symbol]:
     return [f for f in dict.fromkeys(functions) if _removed(edits, f, replaced)]
 
 
-def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
+def _pieces(edits: EditSet, spot: Spot, group: Group) -> list[Piece]:
+    form = group.form
     if spot.kind == "type":
         return [form.builtin]
     if spot.kind == "dtype":
@@ -79,6 +80,8 @@ def _pieces(edits: EditSet, spot: Spot, form: Format) -> list[Piece]:
         is_new = all(mojo.has("unsafe-names") for mojo in edits.mojo.allowed)
         return [span(spot.node), f".{'unsafe_' if is_new else ''}bitcast[{form.builtin}]()"]
     assert spot.inner
+    if spot.kind == "element" and group.holds_tensors:
+        return [f"rebind[{form.builtin}](", as_argument(spot.inner), ")"]
     if spot.end is None:
         return enclosed([span(spot.inner)], binding(spot.inner), demand(spot.node))
     codec, value = spot.end.codec, spot.inner
@@ -133,7 +136,7 @@ def _decides_a_type(edits: EditSet, spot: Spot) -> bool:
     if own := edits.index.call_of(spot.module, call):
         return len(own.candidates) > 1 or own.function is None
     callee = call.child_by_field_name("function")
-    if callee is None or callee.type == "subscript":
+    if callee is None or spelled_type(edits.index, spot.module, callee):
         return False
     return library_name(edits.index, spot.module, callee) in OF_A_TYPE
 

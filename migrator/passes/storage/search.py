@@ -34,15 +34,9 @@ def find_groups(
     index, ends = context.index, Ends(context, candidates)
     seeds = [seed for seed in _seeds(context, ends) if not context.project.off_limits(seed[0].path)]
     groups: dict[Symbol, Group] = {}
-    followed: set[int] = set()
-    for module, code in seeds:
-        if code.id in followed:
-            continue
+    for whole in _wholes(context, ends, seeds, gives_up=gives_up):
+        module, code = whole.seeds[0]
         with confined_to(index, module, enclosing(code, "function_definition") or code):
-            whole = _checked(
-                context, Flows(index, ends).follow([(module, code)], gives_up=gives_up)
-            )
-            followed |= whole.values.keys()
             obstacle, views = whole.obstacle, []
             is_bytes = whole.formats and whole.form.bits == 8
             if is_bytes and obstacle and (gives_up or obstacle.kind in _BYTES_OF_OTHERS):
@@ -54,6 +48,31 @@ def find_groups(
     return sorted(groups.values(), key=lambda group: place_of(group.holders[0])), ends
 
 
+def _wholes(context: Context, ends: Ends, seeds: list[Place], *, gives_up: bool) -> list[Group]:
+    """Follow each seed. A group that reaches into another is followed again, together with it."""
+
+    def follow(codes: list[Place]) -> Group:
+        return _checked(context, Flows(context.index, ends).follow(codes, gives_up=gives_up))
+
+    wholes: list[Group] = []
+    followed: set[int] = set()
+    for module, code in seeds:
+        if code.id in followed:
+            continue
+        with confined_to(context.index, module, enclosing(code, "function_definition") or code):
+            new = follow([(module, code)])
+            joined = [
+                old
+                for old in wholes
+                if old.overlaps(new) and not (old.is_blocked_for_good and new.is_blocked_for_good)
+            ]
+            if joined:
+                new = follow([seed for group in (*joined, new) for seed in group.seeds])
+            wholes = [*(old for old in wholes if old not in joined), new]
+            followed |= new.values.keys()
+    return wholes
+
+
 def _views(context: Context, ends: Ends, seeds: list[Place]) -> list[Group]:
     """Return the parts of a blocked group that can move if the pointers into its bytes are cast."""
 
@@ -61,20 +80,19 @@ def _views(context: Context, ends: Ends, seeds: list[Place]) -> list[Group]:
         flows = Flows(context.index, ends, cuts_at_bytes=True)
         return _checked(context, flows.follow(codes, gives_up=True))
 
-    views: list[tuple[list[Place], Group]] = []
+    views: list[Group] = []
     for seed in seeds:
-        if any(seed[1].id in view.values for _, view in views):
+        if any(seed[1].id in view.values for view in views):
             continue
         new = view_from([seed])
         if new.blocks or not new.holders:
             continue
         # Two buffers that go to one function move together with it.
-        joined = [pair for pair in views if not pair[1].values.keys().isdisjoint(new.values)]
-        codes = [seed, *(code for earlier, _ in joined for code in earlier)]
-        new = view_from(codes) if joined else new
+        if joined := [old for old in views if old.overlaps(new)]:
+            new = view_from([code for view in (new, *joined) for code in view.seeds])
         if not new.blocks:
-            views = [*(pair for pair in views if pair not in joined), (codes, new)]
-    return [view for _, view in views]
+            views = [*(old for old in views if old not in joined), new]
+    return views
 
 
 def _seeds(context: Context, ends: Ends) -> Iterator[Place]:

@@ -22,6 +22,7 @@ class Spelled(NamedTuple):
     is_dtype: bool = False
     alias: Symbol | None = None
     is_vector: bool = False
+    is_tensor: bool = False
 
 
 def integer_type(given: t.Type) -> str:
@@ -47,7 +48,8 @@ def spelled_type(index: Index, module: Module, node: Node | None) -> Spelled | N
             found = element_among(index, module, given, is_dtype=True)
             is_vector = name == "SIMD" and [text(width) for _, width in given[1:]] != ["1"]
             depth = int(name in stdlib.OF_A_DTYPE)
-            return found and found._replace(depth=depth, is_vector=is_vector)
+            is_tensor = name in stdlib.TENSORS
+            return found and found._replace(depth=depth, is_vector=is_vector, is_tensor=is_tensor)
         if name in stdlib.OF_A_TYPE:
             found = element_among(index, module, given, is_dtype=False)
             if name == "Optional":  # A container goes into one unseen.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from tree_sitter import Node
+
 from migrator.catalog.formats import NATIVE
 from migrator.editing.edit_set import EditSet
 from migrator.editing.line_diff import old_line
@@ -128,12 +130,24 @@ def _is_done(context: Context, name: str) -> bool:
     for module in index.modules.mentioning([own]):
         for node in () if module.problem else module.occurrences([own]):
             declaration = parent(node)
-            if node not in map(declaration.child_by_field_name, ("name", "left")):
-                continue
-            given = map(declaration.child_by_field_name, ("type", "result", "right"))
-            inside = (part for piece in given if piece for part in walk(piece))
-            if any(_is_native(index.type_of(module, part)) for part in inside):
+            is_declared = node in map(declaration.child_by_field_name, ("name", "left"))
+            if is_declared and _declares_native(index, module, declaration):
                 return True
+    return False
+
+
+def _declares_native(index: Index, module: Module, declaration: Node) -> bool:
+    """A buffer's type is not inferred, so the variables that a value is made from count too."""
+    pending = [(module, declaration)]
+    for home, current in pending:
+        given = map(current.child_by_field_name, ("type", "result", "right", "value"))
+        for part in (part for piece in given if piece for part in walk(piece)):
+            found = index.type_of(home, part)
+            if _is_native(found):
+                return True
+            named = index.entity_of(home, part) if not found.known else None
+            if isinstance(named, Symbol) and (named.module, named.node) not in pending:
+                pending.append((named.module, named.node))
     return False
 
 
