@@ -91,11 +91,12 @@ format""")
 )
 """These only compute a value from what they are given, or read it from memory."""
 
-# Storage. The first two take their element as a type and as a dtype.
+# Storage. A container takes its element either as a type or as a dtype.
 OF_A_TYPE = _words("""Optional Deque ImmPointer MutPointer ImmutPointer MutUnsafePointer
 ImmutUnsafePointer ImmSpan MutSpan""").union(ARRAYS, VIEWS)
-OF_A_DTYPE = _words("DeviceBuffer HostBuffer LayoutTensor TileTensor NDBuffer")
+BUFFERS = _words("DeviceBuffer HostBuffer")
 TENSORS = _words("LayoutTensor TileTensor")
+OF_A_DTYPE = BUFFERS | TENSORS | {"NDBuffer"}
 MAKE_A_BUFFER = _words("enqueue_create_buffer enqueue_create_host_buffer create_buffer_sync")
 GIVES_A_VIEW = GIVES_SAME | _words("""unsafe_ptr map_to_host create_sub_buffer as_span as_immutable
 as_imm as_unsafe_any_origin unsafe_origin_cast origin_cast mut_cast unsafe_mut_cast get_immutable
@@ -117,6 +118,8 @@ lane_id warp_id is_gpu is_nvidia_gpu is_amd_gpu is_apple_gpu""")
 LAUNCHERS = _words("""enqueue_function enqueue_function_checked enqueue_function_unchecked
 enqueue_function_experimental compile_function compile_function_checked compile_function_unchecked
 compile_function_experimental""")
+GRAPH_LAUNCHERS = _words("add_function")
+"""These put a compiled kernel into a graph, whose launches are not followed."""
 
 
 def is_pure(module: str, function: str) -> bool:

@@ -12,13 +12,14 @@ from migrator.mojo.syntax.nodes import arguments, child, enclosing, field_text, 
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.group import Obstacle, Spot
+from migrator.passes.storage.lanes import Lanes, lanes_of, parameters_of, width_given
 from migrator.passes.storage.launches import launch_of
-from migrator.passes.storage.tensors import may_be_element
 from migrator.passes.storage.types import (
     NUMBERS,
     Spelled,
     element_among,
     integer_type,
+    is_one,
     library_name,
     spelled_type,
 )
@@ -48,18 +49,27 @@ class Calls:
     def __init__(self, flows: "Flows") -> None:
         self.flows, self.index, self.group = flows, flows.index, flows.group
 
-    def parameters(self, call: Node) -> list[tuple[str, Node]]:
-        callee = call.child_by_field_name("function")
-        return arguments(callee) if callee and callee.type == "subscript" else []
-
     def _element(self, module: Module, call: Node) -> Spelled | None:
         """Return the type or the dtype among a call's parameters."""
-        given = self.parameters(call)
+        given = parameters_of(call)
         by_dtype = element_among(self.index, module, given, is_dtype=True)
         return by_dtype or element_among(self.index, module, given, is_dtype=False)
 
     def _unwrap(self, module: Module, call: Node, inner: Node) -> None:
         self.group.change(Spot("unwrap", module, call, inner))
+
+    def _as_a_scalar(self, module: Module, call: Node, inner: Node) -> None:
+        """Drop a call that also makes a scalar of a vector with one lane."""
+        lanes = lanes_of(self.index, module, inner)
+        self.group.has_open_widths |= lanes == Lanes.DECLARED
+        self.group.change(Spot("unwrap" if lanes == Lanes.ONE else "element", module, call, inner))
+
+    def _drop_bitcast(self, module: Module, call: Node, inner: Node) -> None:
+        width = None if method_parts(call) else width_given(parameters_of(call), 1)
+        if width and is_one(self.index, module, width):
+            self._as_a_scalar(module, call, inner)
+        else:
+            self._unwrap(module, call, inner)
 
     def made_by(self, module: Module, call: Node, depth: int) -> None:
         flows, callee = self.flows, child(call, "function")
@@ -104,9 +114,7 @@ class Calls:
             home = made.alias.module if made.alias else module
             name = library_name(self.index, home, named or child(call, "function"))
             self._filled(module, call, name, depth)
-        elif given and (
-            made.is_vector or library_name(self.index, module, child(call, "function")) == "SIMD"
-        ):
+        elif given and made.is_vector:
             self.flows.retype(module, made, 0, call)
             self.group.widened.append((made.dtype, module, call))
             for _, value in given:
@@ -119,10 +127,10 @@ class Calls:
     def _widened(self, module: Module, call: Node, inner: Node, dtype: str) -> None:
         """A code stays the same in any integer type that holds it."""
         self.group.widened.append((dtype, module, call))
-        if not method_parts(call) and may_be_element(self.index, module, inner):
-            self.group.change(Spot("element", module, call, inner))
-        else:
+        if method_parts(call):
             self._unwrap(module, call, inner)
+        else:
+            self._as_a_scalar(module, call, inner)
         self.flows.link(module, inner, 0)
         self.flows.link(module, call, 0)
 
@@ -131,9 +139,13 @@ class Calls:
         keyword, value = arguments(call)[at]
         if keyword in ("fill", "to"):
             return 1
-        if keyword in ("ptr", "copy", "unsafe_ptr", "other"):
+        if keyword in ("ptr", "span", "copy", "unsafe_ptr", "other"):
             return 0
-        if keyword or (at and name not in stdlib.ARRAYS):
+        if keyword in _SIZES:
+            return None
+        if keyword or name in stdlib.BUFFERS:
+            raise found.Unfollowed(module, call, f"it cannot be told what this {name} holds")
+        if at and name not in stdlib.ARRAYS:
             return None
         if name not in stdlib.ARRAYS or value.type in ("list", "none"):
             return 0
@@ -146,12 +158,10 @@ class Calls:
         raise found.Unfollowed(module, call, f"it cannot be told what this {name} holds")
 
     def _filled(self, module: Module, call: Node, name: str, depth: int) -> None:
-        for at, (keyword, value) in enumerate(arguments(call)):
+        for at, (_, value) in enumerate(arguments(call)):
             less = self._inside(module, call, name, at)
             if less is not None:
                 self.flows.link(module, value, depth - less)
-            elif keyword not in ("", *_SIZES):
-                self.flows.unreadable(module, call)
             # Here nothing but the value says how wide an element is.
             is_inferred = less == depth and not self._element(module, call)
             if is_inferred and (dtype := integer_type(self.index.type_of(module, value))):
@@ -165,7 +175,8 @@ class Calls:
         )
         if form and (bits is None or bits.dtype == form.storage):
             self.flows.is_of(form, module, call)
-            self._unwrap(module, call, value)
+            self.group.has_open_widths |= lanes_of(self.index, module, value) != Lanes.ONE
+            self._drop_bitcast(module, call, value)
         else:
             self.flows.as_integers(module, call, "it also holds the bits of other values")
 
@@ -274,6 +285,8 @@ class Calls:
             self._unwrap(module, call, value)
         elif made and not made.depth:
             self._converted(module, call, made, depth)
+        elif name == "Optional" and not depth:
+            flows.unreadable(module, call)
         elif made or name in stdlib.OF_A_TYPE:
             less = self._inside(module, call, name, at)
             self._into(module, call, None if less is None else depth + less)
@@ -324,7 +337,7 @@ class Calls:
         element = self._element(module, call)
         if element and element.dtype in FORMATS:
             self.flows.is_of(FORMATS[element.dtype], module, call)
-            self._unwrap(module, call, value)
+            self._drop_bitcast(module, call, value)
             if own := self.index.type_of(module, value).dtype:
                 self.group.held_as.append((own, module, call))
         else:
@@ -396,5 +409,6 @@ class Calls:
         method = method_parts(value) if value.type == "call" else None
         if self.flows.cuts_at_bytes and depth == 1 and method and method[1] == "unsafe_ptr":
             self.group.change(Spot("view", module, value))
+            self.group.is_seen_as_bytes = True
         else:
             self.flows.link(module, value, depth)

@@ -26,7 +26,13 @@ from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
 from migrator.mojo.usage.spread import spread
 from migrator.passes.storage.launches import all_launches, compiled_by, launch_of
-from migrator.passes.storage.traits import may_be_required, traits_of
+from migrator.passes.storage.traits import (
+    extensions_of,
+    is_extended_with,
+    may_be_required,
+    traits_of,
+)
+from migrator.passes.storage.types import library_name
 
 Place = tuple[Module, Node]
 
@@ -114,11 +120,15 @@ def calls_to(index: Index, function: Symbol) -> list[Place]:
     struct, place = function.owner, (function.module, function.identifier)
     if {"export", "implicit"} & {*function.decorators}:
         raise Unfollowed(*place, f"{function.name} is called where no call is written")
+    if enclosing(function.node, "trait_definition", "extension_definition"):
+        raise Unfollowed(
+            *place, f"the calls of {function.name}, in a trait or an extension, are not all seen"
+        )
     if struct and function.name == "__init__":
         require_plain_constructors(index, struct, function)
         made = constructions(index, struct)
         return [(m, call) for m, call in made if _may_call(index, m, call, function)]
-    if function.overloads[1:]:
+    if function.overloads[1:] or (struct and is_extended_with(index, struct, function.name)):
         raise Unfollowed(*place, f"{function.name} has overloads, and a call might choose another")
     if struct and (function.name.startswith("__") or may_be_required(index, struct, function.name)):
         raise Unfollowed(*place, f"an operator or a trait calls {function.qualified}")
@@ -141,18 +151,35 @@ def _is_given_as_a_kernel(use: Node) -> bool:
 
 
 def _launches_of(index: Index, kernel: Symbol) -> Iterator[Place]:
+    compiled = list(_compilations(index, kernel))
+    for module, call in compiled:
+        _require_own_launches(index, module, call, kernel)
     for module, call in all_launches(index):
         launch = launch_of(call)
         meant = launch and index.entity_of(module, launch.kernel)
         if meant is kernel:
             yield module, call
-        elif launch is None and _is_compiled(index, kernel):
+        elif launch is None and compiled:
             raise Unfollowed(module, call, f"this may launch {kernel.name}")
 
 
-def _is_compiled(index: Index, kernel: Symbol) -> bool:
-    calls = (enclosing(use, "call") for _, use in uses_of(index, kernel))
-    return any(call and compiled_by(call) for call in calls)
+def _compilations(index: Index, kernel: Symbol) -> Iterator[Place]:
+    for module, use in uses_of(index, kernel):
+        if (call := enclosing(use, "call")) and compiled_by(call):
+            yield module, call
+
+
+def _require_own_launches(index: Index, module: Module, compiled: Node, kernel: Symbol) -> None:
+    """A compiled kernel must not go to a library call that is not known to be its launch."""
+    name = parent(compiled).child_by_field_name("left")
+    local = index.entity_of(module, name) if name and name.type == "identifier" else None
+    uses = uses_of(index, local) if isinstance(local, Symbol) else [(module, compiled)]
+    for home, use in uses:
+        call = enclosing(use, "call")
+        if call is None or launch_of(call) or index.call_of(home, call):
+            continue
+        if library_name(index, home, child(call, "function")) not in ("type_of", "__type_of"):
+            raise Unfollowed(home, call, f"this may launch {kernel.name}")
 
 
 def _may_call(index: Index, module: Module, node: Node, function: Symbol) -> bool:
@@ -199,6 +226,8 @@ def require_plain_constructors(index: Index, struct: Symbol, own: Symbol | None)
         raise Unfollowed(*place, f"{struct.name} is built where no call is written")
     if may_be_required(index, struct, "__init__"):
         raise Unfollowed(*place, f"a trait may call the constructor of {struct.name}")
+    if is_extended_with(index, struct, "__init__"):
+        raise Unfollowed(*place, f"an extension gives {struct.name} another constructor")
     count = len(own.inputs) if own else len(index.fields(struct))
     for other in index.members(struct).get("__init__", []):
         types = " ".join(text(formal.annotation) for formal in other.inputs)
@@ -215,7 +244,10 @@ def constructions(index: Index, struct: Symbol) -> list[Place]:
     """Return each call that builds a struct by its name. Raises Unfollowed."""
     found = []
     selves = [
-        (struct.module, n) for n in struct.module.occurrences([b"Self"]) if within(n, struct.node)
+        (module, name)
+        for module, holder in [(struct.module, struct.node), *extensions_of(index, struct)]
+        for name in module.occurrences([b"Self"])
+        if within(name, holder)
     ]
     uses = [*uses_of(index, struct), *selves]
     for module, use in uses:

@@ -8,18 +8,16 @@ from tree_sitter import Node
 
 from migrator.catalog import stdlib
 from migrator.catalog.formats import Format
-from migrator.graph import values as v
-from migrator.graph.builder.graphs import graphs_of
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text, unwrap
+from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, text
 from migrator.mojo.types.infer import Index
-from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.calls import Calls
+from migrator.passes.storage.constants import hangs_on_a_switch, integer_of
 from migrator.passes.storage.ends import End, Ends, NoCast
 from migrator.passes.storage.group import Group, Obstacle, Spot
-from migrator.passes.storage.tensors import may_be_element, may_be_tensor
+from migrator.passes.storage.lanes import Lanes, lanes_of, lanes_taken, may_be_tensor
 from migrator.passes.storage.types import NUMBERS, Spelled, integer_type, library_name, spelled_type
 from migrator.prover import ir
 
@@ -93,32 +91,24 @@ class Flows:
         if inner and end.codec.takes.vector and not self._takes_as_it_is(end, module, node, inner):
             self.require_vector(module, inner)
         is_read_in_place = not (inner or end.codec.encodes or end.codec.takes.vector)
-        if is_read_in_place and may_be_element(self.index, module, node):
+        if is_read_in_place and lanes_of(self.index, module, node) != Lanes.ONE:
             self.group.block_if_tensors(module, node, "a tensor's element is no scalar to a cast")
         self.group.change(Spot("conversion", module, node, inner, end=end))
 
     def _takes_as_it_is(self, end: End, module: Module, call: Node, value: Node) -> bool:
-        """Return whether a call of a function of any width gets that width from its argument."""
-        given = [text(parameter) for _, parameter in self.calls.parameters(call)]
-        own = self.index.type_of(module, value).name
-        if own in ("IntLiteral", "FloatLiteral", "Int"):
+        """Return whether a function of vectors takes as many lanes as it is given."""
+        if self.index.type_of(module, value).name in ("IntLiteral", "FloatLiteral", "Int"):
             return False
-        return bool(end.codec.function.parameters) and given in ([], ["1"])
+        taken = lanes_taken(self.index, module, call, end.codec.function)
+        # A value whose type is not known may be a literal, which has no `cast`.
+        has_cast = not end.codec.encodes or self.index.type_of(module, value).name in NUMBERS
+        return taken is None or (taken == Lanes.ONE and has_cast)
 
     def require_vector(self, module: Module, value: Node) -> None:
         """A scalar is spread over the lanes that a call wants, and a cast would not do that."""
-        if not self._is_vector(module, value):
+        if lanes_of(self.index, module, value) != Lanes.DECLARED:
             why = "one value may be spread over several lanes here"
             self.group.block(Obstacle.UNREADABLE, module, value, why)
-
-    def _is_vector(self, module: Module, value: Node) -> bool:
-        value = unwrap(value)
-        if value.type == "binary_operator":
-            return any(self._is_vector(module, child(value, side)) for side in ("left", "right"))
-        method = method_parts(value) if value.type == "call" else None
-        given = self.calls.parameters(value) if method and method[1] in stdlib.LOADS else []
-        widths = [text(width) for keyword, width in given if keyword in ("", "width")]
-        return self.index.type_of(module, value).name == "SIMD" or widths not in ([], ["1"])
 
     def retype(self, module: Module, spelled: Spelled | None, depth: int, at: Node) -> None:
         """Take in a type that has to change."""
@@ -128,6 +118,7 @@ class Flows:
             self.group.block(Obstacle.OTHER_VIEW, module, at, f"it is also held as {spelled.dtype}")
         else:
             self.group.holds_tensors |= spelled.is_tensor
+            self.group.has_open_widths |= spelled.is_tensor
             self.group.holds_vectors |= spelled.is_vector and bool(depth)
             if spelled.alias:
                 self.join(spelled.alias, depth)
@@ -170,7 +161,10 @@ class Flows:
             self.link(function.module, value, depth)
         for formal in (formal for formal in function.formals if formal.convention == "out"):
             self._join_name(function.module, child(formal.node, "name"), depth, function.body)
-        for module, call in found.calls_to(self.index, function):
+        calls = found.calls_to(self.index, function)
+        if not calls and not depth:
+            self.group.never_taken.append(function)
+        for module, call in calls:
             self.link(module, call, depth)
 
     def _join_alias(self, alias: Symbol, depth: int) -> None:
@@ -303,12 +297,12 @@ class Flows:
             return False
         if isinstance(named, Symbol) and named.kind != "constant":
             return False
-        thing, effects = graphs_of(self.index).expression(module, node)
-        code = thing.number if isinstance(thing, v.Literal) else None
-        if isinstance(thing, v.Value) and thing.expr.op == "const" and not thing.kind.vector:
-            code = thing.expr.value if ir.is_integer(thing.expr.dtype) else None
-        if not isinstance(code, int) or effects:
+        code = integer_of(self.index, module, node)
+        if code is None:
             return False
+        if hangs_on_a_switch(self.index, module, node):
+            why = f"the value of `{text(node)[:40]}` hangs on a switch"
+            self.group.block(Obstacle.UNREADABLE, module, node, why)
         self.group.change(Spot("constant", module, node, code=code))
         return True
 

@@ -74,11 +74,15 @@ class Group:
     """The structs whose constructors take it."""
     never_given: set[Symbol] = field(default_factory=set)
     """The arguments that no call in the project gives a value."""
+    never_taken: list[Symbol] = field(default_factory=list)
+    """The functions that give one of its codes, and that nothing in the project calls."""
     is_seen_as_bytes: bool = False
     """Whether its memory is also reached as bytes, or by its address."""
     holds_tensors: bool = False
     blocks_of_tensors: list[Block] = field(default_factory=list)
     """These stand only if it turns out to hold tensors."""
+    has_open_widths: bool = False
+    """Whether a code may be a vector whose width is one, but is not yet known to be."""
     holds_vectors: bool = False
     """Whether the elements of any of its containers are vectors."""
 

@@ -12,8 +12,9 @@ from tree_sitter import Node
 from migrator.catalog.formats import Format
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import text, walk
+from migrator.mojo.syntax.nodes import text
 from migrator.mojo.types.infer import Index
+from migrator.passes.storage.constants import made_of
 from migrator.passes.storage.group import Group, Obstacle
 from migrator.passes.storage.types import integer_type
 from migrator.prover import ir
@@ -27,11 +28,14 @@ def refuse_integers(index: Index, group: Group) -> None:
     wide = [
         symbol
         for symbol, depth in group.declarations.items()
-        if not depth and _is_wide(index, symbol)
+        if not depth and symbol.kind != "function" and _is_wide(index, symbol)
     ]
     for symbol in (symbol for symbol in wide if symbol in group.never_given):
         why = f"`{symbol.name}` may be a real integer, since no call is seen to give it a code"
         group.block(Obstacle.INTEGERS, symbol.module, symbol.identifier, why)
+    for function in (function for function in group.never_taken if _is_wide(index, function)):
+        why = f"`{function.name}` may give a real integer, since no call is seen to read a code"
+        group.block(Obstacle.INTEGERS, function.module, function.identifier, why)
     for spot in group.spots.values():
         if not 0 <= spot.code < 1 << group.form.bits:
             group.block(Obstacle.INTEGERS, spot.module, spot.node, f"{spot.code} is no code")
@@ -48,9 +52,8 @@ def refuse_integers(index: Index, group: Group) -> None:
 
 def _is_wide(index: Index, symbol: Symbol) -> bool:
     """Such as an `Int`, which is what a count is held in."""
-    if symbol.kind == "function":
-        return False
-    dtype = integer_type(index.type_of_entity(symbol))
+    is_function = symbol.kind == "function"
+    dtype = integer_type(index.result_of(symbol) if is_function else index.type_of_entity(symbol))
     return ir.is_integer(dtype) and ir.width(dtype) > 16
 
 
@@ -62,10 +65,4 @@ def _is_unlikely(form: Format, code: int) -> bool:
 
 
 def _is_written_as_bits(index: Index, module: Module, node: Node) -> bool:
-    for part in walk(node):
-        named = index.entity_of(module, part) if part.type in ("identifier", "attribute") else None
-        if isinstance(named, Symbol) and named.kind == "constant":
-            value = named.node.child_by_field_name("right")
-            if value and _is_written_as_bits(index, named.module, value):
-                return True
-    return bool(_BITS.search(text(node)))
+    return any(_BITS.search(text(part)) for _, part in made_of(index, module, node))

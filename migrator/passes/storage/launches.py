@@ -40,7 +40,8 @@ def compiled_by(call: Node) -> Node | None:
 
 
 def all_launches(index: Index) -> Iterator[tuple[Module, Node]]:
-    names = [name.encode() for name in stdlib.LAUNCHERS if name.startswith("enqueue")]
+    launchers = stdlib.LAUNCHERS | stdlib.GRAPH_LAUNCHERS
+    names = [name.encode() for name in launchers if not name.startswith("compile")]
     for module in index.modules.mentioning(names):
         for name in () if module.problem else module.occurrences(names):
             if call := enclosing(name, "call"):

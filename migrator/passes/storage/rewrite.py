@@ -80,7 +80,7 @@ def _pieces(edits: EditSet, spot: Spot, group: Group) -> list[Piece]:
         is_new = all(mojo.has("unsafe-names") for mojo in edits.mojo.allowed)
         return [span(spot.node), f".{'unsafe_' if is_new else ''}bitcast[{form.builtin}]()"]
     assert spot.inner
-    if spot.kind == "element" and group.holds_tensors:
+    if spot.kind == "element" and group.has_open_widths:
         return [f"rebind[{form.builtin}](", as_argument(spot.inner), ")"]
     if spot.end is None:
         return enclosed([span(spot.inner)], binding(spot.inner), demand(spot.node))

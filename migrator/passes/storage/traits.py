@@ -1,22 +1,37 @@
-"""What a struct's traits ask of it. A method that one requires cannot change its types."""
+"""What traits and extensions add to a struct. A method that one names cannot change its types."""
+
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.scopes import standard_name
 from migrator.mojo.names.symbols import Entity, Symbol
-from migrator.mojo.syntax.nodes import child, encoded, parent, parts
+from migrator.mojo.syntax.nodes import child, field_text, parts
 from migrator.mojo.types.infer import Index
+
+
+def extensions_of(index: Index, struct: Symbol) -> Iterator[tuple[Module, Node]]:
+    for module in index.modules.mentioning([b"__extension"]):
+        for node in () if module.problem else parts(module.root):
+            if node.type == "extension_definition":
+                extended = index.lookup(module, field_text(node, "name"), node)
+                if extended is struct or field_text(node, "name") == struct.name:
+                    yield module, node
+
+
+def is_extended_with(index: Index, struct: Symbol, method: str) -> bool:
+    return any(
+        field_text(member, "name") == method
+        for _, extension in extensions_of(index, struct)
+        for member in parts(child(extension, "body"))
+    )
 
 
 def traits_of(index: Index, struct: Symbol) -> list[Entity | None]:
     """Return them all, through extensions and the project's own traits and aliases."""
-    named = encoded(struct.identifier)
-    pending = [(struct.module, struct.node.child_by_field_name("traits"))]
-    for module in index.modules.mentioning([b"__extension"]):
-        holders = () if module.problem else map(parent, module.occurrences([named]))
-        extensions = (node for node in holders if node.type == "extension_definition")
-        pending += [(module, node.child_by_field_name("traits")) for node in extensions]
+    holders = [(struct.module, struct.node), *extensions_of(index, struct)]
+    pending = [(module, holder.child_by_field_name("traits")) for module, holder in holders]
     found: list[Entity | None] = []
     for module, listed in pending:
         for trait in _entities(index, module, listed) if listed else ():

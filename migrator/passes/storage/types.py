@@ -7,9 +7,10 @@ from tree_sitter import Node
 from migrator.catalog import stdlib
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import External, Symbol
-from migrator.mojo.syntax.nodes import arguments, child, text, unwrap
+from migrator.mojo.syntax.nodes import arguments, child, unwrap
 from migrator.mojo.types import model as t
 from migrator.mojo.types.infer import Index
+from migrator.passes.storage.constants import integer_of
 
 NUMBERS = ("Int", "UInt", "IntLiteral", "Scalar", "SIMD")
 
@@ -30,6 +31,10 @@ def integer_type(given: t.Type) -> str:
     return given.dtype or {"Int": "int64", "UInt": "uint64"}.get(given.name, "")
 
 
+def is_one(index: Index, module: Module, width: Node) -> bool:
+    return integer_of(index, module, width) == 1
+
+
 def library_name(index: Index, module: Module, node: Node) -> str:
     """Return the name of something from outside the project, less its parameters."""
     while node.type == "subscript":
@@ -46,7 +51,7 @@ def spelled_type(index: Index, module: Module, node: Node | None) -> Spelled | N
         name, given = library_name(index, module, node), arguments(node)
         if name in ("Scalar", "SIMD", *stdlib.OF_A_DTYPE):
             found = element_among(index, module, given, is_dtype=True)
-            is_vector = name == "SIMD" and [text(width) for _, width in given[1:]] != ["1"]
+            is_vector = name == "SIMD" and not any(is_one(index, module, w) for _, w in given[1:])
             depth = int(name in stdlib.OF_A_DTYPE)
             is_tensor = name in stdlib.TENSORS
             return found and found._replace(depth=depth, is_vector=is_vector, is_tensor=is_tensor)

@@ -10,7 +10,7 @@ from migrator.editing.line_diff import old_line
 from migrator.errors import MigrationError
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import line, parent, walk
+from migrator.mojo.syntax.nodes import line, parent, text, walk
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.model import Type
 from migrator.passes.conversions.proposal import Proposal
@@ -129,8 +129,10 @@ def _is_done(context: Context, name: str) -> bool:
     index, own = context.index, bare_name(name).rpartition(".")[2].encode(errors="surrogateescape")
     for module in index.modules.mentioning([own]):
         for node in () if module.problem else module.occurrences([own]):
-            declaration = parent(node)
-            is_declared = node in map(declaration.child_by_field_name, ("name", "left"))
+            named = index.lookup(module, text(node), node)
+            is_bound = isinstance(named, Symbol) and named.identifier == node
+            declaration = named.node if isinstance(named, Symbol) and is_bound else parent(node)
+            is_declared = is_bound or node in map(declaration.child_by_field_name, ("name", "left"))
             if is_declared and _declares_native(index, module, declaration):
                 return True
     return False
