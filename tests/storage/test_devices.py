@@ -21,6 +21,14 @@ def main():
 FOLLOWED = """var filled = tensor.fill(0x3F80)
     filled[1] = 0x4000
     print(widen(UInt16(tensor[0])), widen((tensor.ptr + 1)[]))
+    print(Float32(bitcast[DType.bfloat16, 1](tensor[1])), widen(SIMD[DType.uint16, 1](tensor[1])))
+    var element = tensor[1]
+    print(widen(UInt16(element)), widen(element[0]))
+    var floats = Array[Float32, 4](fill=2.5)
+    var source = LayoutTensor[DType.float32, Layout.row_major(4)](floats.unsafe_ptr())
+    store[2] = UInt16(source[0].cast[DType.bfloat16]().to_bits())
+    store[3] = bitcast[DType.uint16, 1](source[0].cast[DType.bfloat16]())
+    print(widen(store[2]), widen(store[3]))
     var again = tensor.ptr.unsafe_bitcast[UInt16]()
     var inferred = Array[length=4](fill=UInt16(0x3F80))
     print(widen(again[]), widen(inferred[0]))"""
@@ -62,8 +70,12 @@ def test_a_kernel_that_is_compiled_first_moves_with_its_buffer(tmp_path):
     assert "enqueue_create_buffer[DType.float16]" in new and "Pointer[Float16" in new
 
 
-def test_a_launch_that_names_no_kernel_blocks_a_compiled_one(tmp_path):
-    code = KERNEL.replace(LAUNCH, f"{COMPILED}context.enqueue_function([ready][0], stored,")
+@pytest.mark.parametrize(
+    "launch",
+    ["context.enqueue_function([ready][0]", "builder.add_function(ready", "context.replay(ready"],
+)
+def test_a_launch_that_is_not_followed_blocks_a_compiled_kernel(launch, tmp_path):
+    code = KERNEL.replace(LAUNCH, f"{COMPILED}{launch}, stored,")
     (group,) = planned(tmp_path, code).storage
     assert "this may launch kernel" in group.reason
 

@@ -63,6 +63,29 @@ def test_a_use_that_would_change_blocks_its_group(name, tmp_path):
     assert "var held: List[UInt16]" in support.after(plan, "main.mojo")
 
 
+@pytest.mark.parametrize(
+    ("method", "use"),
+    [
+        ("(self, codes: List[UInt16]) -> Float32:\n        return widen(codes[0])", "([0x3F80])"),
+        ("(self, x: Float32) -> List[UInt16]:\n        return [narrow(x)]", "(x)[0]"),
+    ],
+)
+def test_a_method_that_a_struct_has_from_a_trait_keeps_its_types(method, use, tmp_path):
+    trait = f"trait Has:\n    def own{method}\n\n\n@fieldwise_init\nstruct Box(Has):\n    pass\n"
+    code = CODECS + function("first", trait, f"return Float32(Box().own{use})")
+    (group,) = planned(tmp_path, code).storage
+    assert group.status == "blocked" and "in a trait or an extension" in group.reason
+
+
+@pytest.mark.compiler
+def test_a_vector_of_an_open_width_is_still_made_a_scalar(tmp_path):
+    only = "def only[w: Int](codes: SIMD[DType.uint16, w]) -> Float32:\n    return widen(UInt16(codes))\n"
+    code = CODECS + function("first", only, f"{START}return only[1](held[0])")
+    support.write(tmp_path, {"main.mojo": f"{code}\n\ndef main():\n    print(first(1.5))\n"})
+    assert set(states(support.migrate(tmp_path, **FLAGS)).values()) == {"migrated"}
+    assert support.run("1.2.0", tmp_path).split() == ["1.5"]
+
+
 def test_what_no_flag_lifts_is_the_reason(tmp_path):
     body = f"{START}save(held)\n    return widen(held[0])"
     code = CODECS + function("saved", "from elsewhere import save\n", body)
@@ -113,6 +136,13 @@ def test_what_a_run_has_retyped_can_be_named_again(declarations, value, tmp_path
     assert not migrator.plan_migration(tmp_path, **flags).changes
     with pytest.raises(migrator.MigrationError, match="no group is named 'x'"):
         migrator.plan_migration(tmp_path, **FLAGS | {"retype": ["x"]})
+
+
+def test_an_enumerated_code_can_be_named_again(tmp_path):
+    support.write(tmp_path, {"main.mojo": CODECS + function("first", *RETYPED["enumerated"])})
+    flags = FLAGS | {"retype": ["code"]}
+    assert set(states(support.migrate(tmp_path, **flags)).values()) == {"migrated"}
+    assert not migrator.plan_migration(tmp_path, **flags).changes
 
 
 def test_braces_may_build_a_struct_in_a_file_that_does_not_name_it(tmp_path):

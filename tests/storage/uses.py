@@ -193,6 +193,22 @@ def first(row: Row) -> Float32:
         """var held: List[UInt16] = [narrow(x)]
     return expanded[1](held[0])""",
     ),
+    "in_steps": (
+        """comptime STEP = 4
+
+
+def decoded(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32, 4]:
+    return bitcast[DType.float32, 4](codes.cast[DType.uint32]() << 16)
+
+
+def encoded(x: SIMD[DType.float32, 4]) -> SIMD[DType.uint16, 4]:
+    return bitcast[DType.uint16, 4](x.cast[DType.bfloat16]())
+""",
+        """var held = List[UInt16](length=4, fill=narrow(x))
+    var step = held.unsafe_ptr().unsafe_load[width=STEP](0)
+    held.unsafe_ptr().unsafe_store(0, encoded(max(decoded(step) * 2, 1) + 1))
+    return widen(held[3])""",
+    ),
     "enumerated": (
         "",
         """var held: List[UInt16] = [narrow(x), 16256]
@@ -245,6 +261,13 @@ def head(codes: List[UInt16] = ones()) -> Float32:
 }
 """Each with the declarations that it needs."""
 START = "var held: List[UInt16] = [narrow(x)]\n    "
+WIDEN_ALL = """def widen_all(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32, 4]:
+    return bitcast[DType.float32, 4](codes.cast[DType.uint32]() << 16)
+"""
+CUT = """def cut[w: Int = 4](x: SIMD[DType.float32, w]) -> SIMD[DType.uint16, w]:
+    return bitcast[DType.uint16, w](x.cast[DType.bfloat16]())
+"""
+EXTENDED = "@fieldwise_init\nstruct Box:\n    var code: UInt16\n\n\n__extension Box:\n"
 BLOCKED = {
     "masked": ("", "held[0] &= 0x7FFF", "its codes are masked"),
     "compared": ("", "print(held[0] == 0x3FC0)", "its codes are compared"),
@@ -365,13 +388,13 @@ BLOCKED = {
         "another constructor",
     ),
     "spread": (
-        "def widen_all(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32, 4]:\n    return bitcast[DType.float32, 4](codes.cast[DType.uint32]() << 16)\n",
+        WIDEN_ALL,
         "print(widen_all(held[0]))",
         "spread over several lanes",
     ),
     "spread_bits": ("", "print(SIMD[DType.bfloat16, 4](from_bits=held[0]))", "spread over"),
     "spread_load": (
-        "def widen_all(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32, 4]:\n    return bitcast[DType.float32, 4](codes.cast[DType.uint32]() << 16)\n",
+        WIDEN_ALL,
         "print(widen_all(held.unsafe_ptr().unsafe_load[width=1](0)))",
         "spread over several lanes",
     ),
@@ -379,6 +402,43 @@ BLOCKED = {
         "def cut[w: Int = 1](x: SIMD[DType.float32, w]) -> SIMD[DType.uint16, w]:\n    return bitcast[DType.uint16, w](x.cast[DType.bfloat16]())\n",
         "held.append(cut(0.5))",
         "spread over several lanes",
+    ),
+    "spread_by_a_named_width": (
+        f"comptime STEP = 1\n\n\n{WIDEN_ALL}",
+        "print(widen_all(held.unsafe_ptr().unsafe_load[width=STEP](0)))",
+        "spread over several lanes",
+    ),
+    "spread_from_a_named_width": (
+        f"comptime STEP = 1\n\n\n{WIDEN_ALL}",
+        "var one: SIMD[DType.uint16, STEP] = held[0]\n    print(widen_all(one))",
+        "spread over several lanes",
+    ),
+    "spread_by_default": (CUT, "held.unsafe_ptr().unsafe_store(0, cut(x))", "spread over"),
+    "spread_import": (f"from std.math import pi\n{CUT}", "held.append(cut[1](pi))", "spread over"),
+    "spread_result": (
+        f"from std.math import exp\n{CUT}",
+        "held.unsafe_ptr().unsafe_store(0, cut[4](exp(Float64(1)).cast[DType.float32]()))",
+        "spread over several lanes",
+    ),
+    "given_by_an_extension": (
+        f"{EXTENDED}    def get(self) -> UInt16:\n        return self.code\n",
+        "print(Box(held[0]).get())",
+        "in a trait or an extension",
+    ),
+    "taken_by_an_extension": (
+        f"{EXTENDED}    def put(mut self, code: UInt16):\n        self.code = code\n",
+        "var box = Box(held[0])\n    box.put(0x3F80)",
+        "in a trait or an extension",
+    ),
+    "built_by_an_extension": (
+        f"{EXTENDED}    def __init__(out self, value: BFloat16):\n        self.code = 0\n",
+        "_ = Box(held[0])",
+        "an extension gives Box another constructor",
+    ),
+    "switched": (
+        "comptime ONES = True\ncomptime FIRST: UInt16 = 0x3F80 if ONES else 0\n",
+        "held.append(FIRST)",
+        "`FIRST` hangs on a switch",
     ),
     "in_a_copy": ("", "var twin = List(held)\n    print(Int(twin[0]))", "`print` takes its codes"),
     "in_a_slice": ("", "var part = List(held[0:1])\n    print(1 if part[0] else 0)", "tested as"),
