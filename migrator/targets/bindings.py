@@ -131,8 +131,6 @@ def _has_unlisted_modes(function: Symbol, formal: Formal, kind: Type) -> bool:
 
 def _has_unseen_calls(index: Index, function: Symbol) -> bool:
     """Return whether it may be called by another name, through a trait, or on its type."""
-    if function.owner and function.owner.kind == "trait":
-        return True  # Each struct that has the trait offers it.
     name = function.name.encode(errors="surrogateescape")
     for user in index.modules.watching(name, function.module, function.node):
         if user.matches(rb"\b%s\s+as\s" % re.escape(name)):
