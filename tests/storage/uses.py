@@ -267,6 +267,14 @@ WIDEN_ALL = """def widen_all(codes: SIMD[DType.uint16, 4]) -> SIMD[DType.float32
 CUT = """def cut[w: Int = 4](x: SIMD[DType.float32, w]) -> SIMD[DType.uint16, w]:
     return bitcast[DType.uint16, w](x.cast[DType.bfloat16]())
 """
+SIZED = """@fieldwise_init
+struct Sized[w: Int]:
+    comptime lanes = Self.w
+    var all: SIMD[DType.uint16, Self.w]
+
+    def get(self) -> SIMD[DType.uint16, Self.w]:
+        return self.all
+"""
 EXTENDED = "@fieldwise_init\nstruct Box:\n    var code: UInt16\n\n\n__extension Box:\n"
 BLOCKED = {
     "masked": ("", "held[0] &= 0x7FFF", "its codes are masked"),
@@ -411,6 +419,22 @@ BLOCKED = {
     "spread_from_a_named_width": (
         f"comptime STEP = 1\n\n\n{WIDEN_ALL}",
         "var one: SIMD[DType.uint16, STEP] = held[0]\n    print(widen_all(one))",
+        "spread over several lanes",
+    ),
+    "spread_field": (SIZED + WIDEN_ALL, "print(widen_all(Sized[1](held[0]).all))", "spread over"),
+    "spread_member": (
+        SIZED + WIDEN_ALL,
+        "print(widen_all(Sized[1](held[0]).get()))",
+        "spread over",
+    ),
+    "spread_by_a_structs_width": (
+        SIZED + WIDEN_ALL,
+        "print(widen_all(held.unsafe_ptr().unsafe_load[width = Sized[1].lanes](0)))",
+        "spread over several lanes",
+    ),
+    "spread_by_an_alias_with_parameters": (
+        f"comptime Same[n: Int] = n\n{WIDEN_ALL}",
+        "print(widen_all(held.unsafe_ptr().unsafe_load[width = Same[1]](0)))",
         "spread over several lanes",
     ),
     "spread_by_default": (CUT, "held.unsafe_ptr().unsafe_store(0, cut(x))", "spread over"),

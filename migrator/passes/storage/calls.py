@@ -61,7 +61,7 @@ class Calls:
     def _as_a_scalar(self, module: Module, call: Node, inner: Node) -> None:
         """Drop a call that also makes a scalar of a vector with one lane."""
         lanes = lanes_of(self.index, module, inner)
-        self.group.has_open_widths |= lanes == Lanes.DECLARED
+        self.group.has_open_widths |= lanes >= Lanes.SET_ELSEWHERE
         self.group.change(Spot("unwrap" if lanes == Lanes.ONE else "element", module, call, inner))
 
     def _drop_bitcast(self, module: Module, call: Node, inner: Node) -> None:

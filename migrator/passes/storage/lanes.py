@@ -11,9 +11,10 @@ from tree_sitter import Node
 from migrator.catalog import stdlib
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parts, unwrap
+from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, unwrap, within
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
+from migrator.passes.storage.constants import made_of
 from migrator.passes.storage.types import NUMBERS, is_one, library_name, spelled_type
 from migrator.targets.lowering import is_width
 
@@ -25,8 +26,10 @@ class Lanes(IntEnum):
 
     ONE = 0
     UNKNOWN = 1
-    DECLARED = 2
-    """Some width is written, which is a parameter or a number other than one."""
+    SET_ELSEWHERE = 2
+    """The width is a parameter of other code, such as a struct's, and may be one here."""
+    DECLARED = 3
+    """The width is a number other than one, or a parameter of the code around it."""
 
 
 def lanes_of(index: Index, module: Module, value: Node) -> Lanes:
@@ -59,34 +62,52 @@ def lanes_taken(index: Index, module: Module, call: Node, function: Symbol) -> L
     """Return the lanes of a function's first argument. None if each call infers them."""
     width = next((formal for formal in function.parameters if is_width(formal, function)), None)
     if width is None:
-        return _of_type(index, function.module, function.inputs[0].annotation)
+        return _of_type(index, function.module, function.inputs[0].annotation, is_here=False)
     for formal, value in function.given_parameters(parameters_of(call)):
         if formal.name == width.name:
             return _of_width(index, module, value)
-    return width.default and _of_width(index, function.module, width.default)
+    return width.default and _of_width(index, function.module, width.default, is_here=False)
 
 
 def _widest(index: Index, module: Module, values: list[Node]) -> Lanes:
     return max((lanes_of(index, module, value) for value in values), default=Lanes.UNKNOWN)
 
 
-def _of_width(index: Index, module: Module, width: Node) -> Lanes:
-    return Lanes.ONE if is_one(index, module, width) else Lanes.DECLARED
+def _of_width(index: Index, module: Module, width: Node, *, is_here: bool = True) -> Lanes:
+    return Lanes.ONE if is_one(index, module, width) else _of_vector(index, module, width, is_here)
 
 
-def _of_type(index: Index, module: Module, annotation: Node | None) -> Lanes:
+def _of_vector(index: Index, module: Module, written: Node, is_here: bool) -> Lanes:
+    """`is_here` says whether the type or the width is written in the code that uses the value."""
+    for home, part in made_of(index, module, written):
+        named = index.entity_of(home, part)
+        if part.type == "attribute" and field_text(part, "object") != "Self":
+            is_of_a_module = isinstance(named, Symbol) and not named.owner
+            if not (is_of_a_module or library_name(index, home, child(part, "object"))):
+                return Lanes.SET_ELSEWHERE
+        elif isinstance(named, Symbol) and named.kind == "parameter":
+            is_around = home is module and within(written, parent(parent(named.node)))
+            if not (is_here and is_around):
+                return Lanes.SET_ELSEWHERE
+    return Lanes.DECLARED
+
+
+def _of_type(
+    index: Index, module: Module, annotation: Node | None, *, is_here: bool = True
+) -> Lanes:
     """For a container, those of its elements."""
     spelled = spelled_type(index, module, annotation)
-    if spelled is None or spelled.is_tensor:
+    if annotation is None or spelled is None or spelled.is_tensor:
         return Lanes.UNKNOWN
-    return Lanes.DECLARED if spelled.is_vector else Lanes.ONE
+    return _of_vector(index, module, annotation, is_here) if spelled.is_vector else Lanes.ONE
 
 
 def _as_declared(index: Index, module: Module, name: Node) -> Lanes:
     named = index.entity_of(module, name)
     if not isinstance(named, Symbol):
         return Lanes.UNKNOWN
-    return _of_type(index, named.module, named.node.child_by_field_name("type"))
+    annotation = named.node.child_by_field_name("type")
+    return _of_type(index, named.module, annotation, is_here=named.owner is None)
 
 
 def _of_call(index: Index, module: Module, call: Node) -> Lanes:
@@ -112,7 +133,7 @@ def _of_call(index: Index, module: Module, call: Node) -> Lanes:
 def _of_result(index: Index, module: Module, call: Node, function: Symbol) -> Lanes:
     result = function.result
     if not function.parameters:
-        return _of_type(index, function.module, result)
+        return _of_type(index, function.module, result, is_here=False)
     # Only a result that is as wide as the first argument is followed.
     width = width_given(arguments(result), 1) if result and result.type == "subscript" else None
     names = [formal.name.encode() for formal in function.parameters if is_width(formal, function)]
