@@ -51,20 +51,24 @@ class _Matcher:
     def match(self, pending: list[tuple[Node, Node]]) -> bool:
         """Return whether each pair of nodes is the same, but for the parts."""
         seen: set[tuple[Node, Node]] = set()
+        met: list[tuple[Part, Node]] = []
         while pending:
             old, new = pair = pending.pop()
             if old is new or pair in seen or pair in self.same:
                 continue
             seen.add(pair)
             if old in self.parts:
-                if not self._stands_for(self.parts[old], new):
-                    return False
+                met.append((self.parts[old], new))
             elif _label(old) == _label(new):
                 pending += zip(old.args, new.args, strict=True)
             elif old.op == "select":  # Both of its sides may have become one value.
                 pending += [(side, new) for side in old.args[1:]]
             else:
                 return False
+        # A part that takes another's result comes last, when that result may have been found.
+        met.sort(key=lambda each: each[0].source in self.parts)
+        if not all(self._stands_for(part, new) for part, new in met):
+            return False
         self.same |= seen
         return True
 
@@ -72,7 +76,10 @@ class _Matcher:
         """Return whether a new node is computed from what stands for a part's source."""
         if result.dtype != part.result.dtype:
             return False
-        for node in in_order([result], ends=nodes.UNKNOWN - {"carried"}):
+        before = self.parts.get(part.source)
+        known = {found.result for found in self.found[before]} if before else set()
+        reached = in_order([result], ends=nodes.UNKNOWN - {"carried"})
+        for node in sorted(reached, key=lambda each: each not in known):
             if node.dtype == part.source.dtype and self.match([(part.source, node)]):
                 self.found[part].append(Part(node, result))
                 return True

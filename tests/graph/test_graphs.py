@@ -108,6 +108,20 @@ def test_a_rewrite_may_change_the_proven_part_alone(old, new, is_right):
     assert not is_right or [swap.result.op for swap in found[part]] == ["lshift"]
 
 
+@pytest.mark.parametrize(
+    "uses", ["print(code)\n    print(SECOND)", "print(SECOND)\n    print(code)"]
+)
+def test_a_part_that_takes_anothers_result_takes_all_of_it(uses):
+    code = f"def f(x: Int):\n    var code = FIRST\n    {uses}\n"
+    before = graph(code.replace("FIRST", "x * 3").replace("SECOND", "code + code"))
+    after = graph(code.replace("FIRST", "(x << 2) - x").replace("SECOND", "code << 1"))
+    results = (next(node for node in before.nodes if node.op == op) for op in ("mul", "add"))
+    first, second = (Part(result.args[0], result) for result in results)
+    found = swapped(before, after, [first, second])
+    assert {part.result.op for part in found[first]} == {"sub"}
+    assert [part.source.op for part in found[second]] == ["sub"]
+
+
 def test_the_printer_takes_any_path_and_follows_imports_beside_it(tmp_path, capsys):
     (tmp_path / "other.mojo").write_text("def twice(x: Int) -> Int:\n    return x + x\n")
     code = "from other import twice\n\ndef f(x: Int) -> Int:\n    return twice(x)\n"
