@@ -47,7 +47,7 @@ def settings_of(index: Index, function: Symbol, *, sizes: bool = True) -> list[S
     if not formals:
         return [()]
     defaults = {
-        formal.name: _constant(index, function.module, formal.default) for formal in formals
+        formal.name: constant_of(index, function.module, formal.default) for formal in formals
     }
     distinct: dict[frozenset[tuple[str, Thing]], Settings] = {}
 
@@ -209,7 +209,7 @@ def _at_calls(
         use = parent(use) if parent(use).type == "subscript" else use
         settings = []
         for formal, value in _given_at(function, use):
-            thing = _constant(index, module, value) if formal.name in names else None
+            thing = constant_of(index, module, value) if formal.name in names else None
             if thing is not None:
                 settings.append(Setting(formal.name, thing, text(value)))
         yield tuple(settings), use
@@ -236,7 +236,7 @@ def _modes(index: Index, function: Symbol, formal: Formal) -> Iterator[Setting]:
         sides = [unwrap(child(test, "left")), unwrap(child(test, "right"))]
         for own, other in (sides, reversed(sides)):
             if _stands_for(index, function.module, own, formal):
-                thing = _constant(index, function.module, other)
+                thing = constant_of(index, function.module, other)
                 if thing is not None:
                     yield Setting(formal.name, thing, text(other))
 
@@ -253,7 +253,7 @@ def _stands_for(index: Index, module: Module, name: Syntax | None, formal: Forma
     return False
 
 
-def _constant(index: Index, module: Module, syntax: Syntax | None) -> Thing | None:
+def constant_of(index: Index, module: Module, syntax: Syntax | None) -> Thing | None:
     if syntax is None or too_deep(syntax):
         return None
     thing, effects = graphs_of(index).expression(module, syntax)

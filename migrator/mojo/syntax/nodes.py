@@ -124,6 +124,12 @@ def walk(node: Node) -> list[Node]:
     return found
 
 
+def parameters_of(call: Node) -> list[tuple[str, Node]]:
+    """Return what a call gives in square brackets."""
+    callee = call.child_by_field_name("function")
+    return arguments(callee) if callee and callee.type == "subscript" else []
+
+
 def too_deep(node: Node, beyond: int = 8) -> Node | None:
     """A node that lies too deep in its statement. Small subtrees are not looked into."""
     pending = [(_copy(node), 0)] if node.descendant_count > MAX_DEPTH else []

@@ -9,9 +9,9 @@ from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import (
     arguments,
-    child,
     code_only,
     line,
+    parameters_of,
     parts,
     statements,
     text,
@@ -69,8 +69,7 @@ def _instance(index: Index, module: Module, node: Node) -> tuple[Symbol, dict[No
     function = call.function if call else None
     if call is None or function is None or too_deep(function.node):
         return None
-    callee = child(node, "function")
-    explicit = function.given_parameters(arguments(callee) if callee.type == "subscript" else [])
+    explicit = function.given_parameters(parameters_of(node))
     bound = {formal.node: index.type_of(module, value) for formal, value in explicit}
     for formal, value in call.pairs:
         given, annotation = index.type_of(module, value), formal.annotation

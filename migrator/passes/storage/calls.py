@@ -8,11 +8,19 @@ from migrator.catalog import stdlib
 from migrator.catalog.formats import FORMATS
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Formal, Symbol, bind
-from migrator.mojo.syntax.nodes import arguments, child, enclosing, field_text, parent, text
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    enclosing,
+    field_text,
+    parameters_of,
+    parent,
+    text,
+)
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage import declarations as found
 from migrator.passes.storage.group import Obstacle, Spot
-from migrator.passes.storage.lanes import Lanes, lanes_of, parameters_of, width_given
+from migrator.passes.storage.lanes import Lanes, lanes_of, width_given
 from migrator.passes.storage.launches import launch_of
 from migrator.passes.storage.types import (
     NUMBERS,

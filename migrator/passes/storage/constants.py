@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from migrator.graph import values as v
-from migrator.graph.builder.graphs import graphs_of
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
 from migrator.mojo.syntax.nodes import walk
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.model import BOOL
 from migrator.prover import ir
+from migrator.targets.bindings import constant_of
 
 
 def integer_of(index: Index, module: Module, node: Node) -> int | None:
-    thing, effects = graphs_of(index).expression(module, node)
+    thing = constant_of(index, module, node)
     number = thing.number if isinstance(thing, v.Literal) else None
     if isinstance(thing, v.Value) and thing.expr.op == "const" and not thing.kind.vector:
         number = thing.expr.value if ir.is_integer(thing.expr.dtype) else None
-    return number if isinstance(number, int) and not effects else None
+    return number if isinstance(number, int) else None
 
 
 def made_of(index: Index, module: Module, node: Node) -> Iterator[tuple[Module, Node]]:

@@ -11,7 +11,16 @@ from tree_sitter import Node
 from migrator.catalog import stdlib
 from migrator.mojo.names.modules import Module
 from migrator.mojo.names.symbols import Symbol
-from migrator.mojo.syntax.nodes import arguments, child, field_text, parent, parts, unwrap, within
+from migrator.mojo.syntax.nodes import (
+    arguments,
+    child,
+    field_text,
+    parameters_of,
+    parent,
+    parts,
+    unwrap,
+    within,
+)
 from migrator.mojo.types.infer import Index
 from migrator.mojo.types.results import method_parts
 from migrator.passes.storage.constants import made_of
@@ -51,11 +60,6 @@ def width_given(parameters: list[tuple[str, Node]], at: int) -> Node | None:
     """Return the width among a call's parameters, which is named or stands in a certain place."""
     named = (value for keyword, value in parameters if keyword == "width")
     return next(named, next((v for keyword, v in parameters[at : at + 1] if not keyword), None))
-
-
-def parameters_of(call: Node) -> list[tuple[str, Node]]:
-    callee = call.child_by_field_name("function")
-    return arguments(callee) if callee and callee.type == "subscript" else []
 
 
 def lanes_taken(index: Index, module: Module, call: Node, function: Symbol) -> Lanes | None:
