@@ -304,6 +304,12 @@ BLOCKED = {
         "_ = Record(held)",
         "`version` may be a real integer",
     ),
+    "taken_by_others": (
+        "@fieldwise_init\nstruct Record:\n    var word: UInt16\n\n"
+        "    def version(self) -> Int:\n        return Int(self.word)\n",
+        "_ = Record(held[0])",
+        "`version` may give a real integer",
+    ),
     "the_counter": (
         "",
         "for at, _ in enumerate(held.copy()):\n        held.append(UInt16(at))",
